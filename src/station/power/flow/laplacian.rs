@@ -22,7 +22,7 @@ impl Laplacian {
     /// Orders the nodes, and rewrites `edges` from nodes to rows.
     pub(super) fn new(nodes: usize, edges: &mut [[u32; 2]]) -> Self {
         let mut around = vec![BTreeSet::new(); nodes];
-        for &[a, b] in edges.iter() {
+        for &[a, b] in edges.iter().filter(|[a, b]| a != b) {
             around[a as usize].insert(b);
             around[b as usize].insert(a);
         }
@@ -58,10 +58,10 @@ impl Laplacian {
         self.starts[row]..self.starts[row + 1]
     }
 
-    /// The entry for the edge between two rows.
-    pub(super) fn entry(&self, [a, b]: [u32; 2]) -> u32 {
+    /// The entry for the edge between two rows, unless they are the same.
+    pub(super) fn entry(&self, [a, b]: [u32; 2]) -> Option<u32> {
         let row = self.row(a.min(b) as usize);
-        (row.start + self.columns[row].partition_point(|&column| column < a.max(b))) as u32
+        Some((row.start + self.columns[row].binary_search(&a.max(b)).ok()?) as u32)
     }
 
     /// Turns the current fed into each row into its potential, given conductances by entry.
@@ -70,7 +70,7 @@ impl Laplacian {
     pub(super) fn solve(&mut self, weights: impl Iterator<Item = (u32, f64)>, values: &mut [f64]) {
         self.weights.fill(0.0);
         for (entry, weight) in weights {
-            self.weights[entry as usize] = weight;
+            self.weights[entry as usize] += weight;
         }
         for row in 0..values.len() {
             let entries = self.row(row);
@@ -86,19 +86,33 @@ impl Laplacian {
                 self.weights[entry] = share;
                 let neighbour = self.columns[entry] as usize;
                 values[neighbour] += share * current;
-                let mut target = self.starts[neighbour];
-                for other in entry + 1..entries.end {
-                    while self.columns[target] != self.columns[other] {
-                        target += 1;
-                    }
-                    self.weights[target] += share * self.weights[other];
-                }
+                self.add_to_row(neighbour, share, entry + 1..entries.end);
             }
         }
         for row in (0..values.len()).rev() {
             for entry in self.row(row) {
                 values[row] += self.weights[entry] * values[self.columns[entry] as usize];
             }
+        }
+    }
+
+    /// Adds a share of some entries to a later row, which has all of their columns.
+    fn add_to_row(&mut self, row: usize, share: f64, entries: Range<usize>) {
+        let start = self.starts[row];
+        let (earlier, later) = self.weights.split_at_mut(start);
+        let (weights, columns) = (&earlier[entries.clone()], &self.columns[entries]);
+        let Some(&last) = columns.last() else { return };
+        if self.columns[start + columns.len() - 1] == last {
+            // The columns line up, as they do in the dense last rows, so this loop vectorises.
+            later.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += share * weight);
+            return;
+        }
+        let mut target = 0;
+        for (weight, &column) in weights.iter().zip(columns) {
+            while self.columns[start + target] != column {
+                target += 1;
+            }
+            later[target] += share * weight;
         }
     }
 }

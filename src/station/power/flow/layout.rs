@@ -84,7 +84,7 @@ impl Layout {
         let meshes = (forest.loops(&links).chunk_by(|a, b| a.0 == b.0))
             .map(|mesh| {
                 let links = mesh.iter().map(|&(_, link)| (link, links[link as usize]));
-                (forest.group_of[mesh[0].0 as usize], Mesh::new(links.collect()))
+                (forest.group_of[mesh[0].0 as usize], Mesh::new(links))
             })
             .collect();
         Self {

@@ -3,44 +3,52 @@
 //!
 //! That flow is unique, so it cannot depend on how the networks are numbered, and nothing in it goes
 //! round in a circle. It is the flow of equal resistors: each link passes the drop in potential
-//! along it, clamped to its limits. Newton's method finds the potentials. No level changes here.
+//! along it, clamped to its limits. Links in series can only change together, so each such *branch*
+//! has one unknown, its *shift*, and Newton's method finds potentials for the *junctions* alone.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::laplacian::Laplacian;
-use super::split::Link;
+use super::layout::Exit;
+use super::split::{Link, sign_of};
 
-/// The imbalance that a network may be left with, as a share of the largest flow in the mesh.
+/// The imbalance that a junction may be left with, as a share of the largest flow in the mesh.
 const TOLERANCE: f64 = 1e-12;
 
 /// Bounds the cost of a tick. Meshes of thousands of networks take a few dozen steps.
 const MAX_STEPS: usize = 500;
 
-/// How near to its range, as a share of the worst imbalance, a clamped link counts as half open.
-const SOFTNESS: f64 = 0.05;
+/// How near to its range, as a share of the worst imbalance, a clamped branch counts as half open.
+const SOFTNESS: f64 = 0.02;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 struct Branch {
-    link: u32,
-    /// Its networks, as rows of the matrix.
+    /// The ways along it.
+    ways: Vec<u32>,
+    /// The junctions where it starts and ends, as rows of the matrix.
     ends: [u32; 2],
-    /// Its entry in the matrix.
-    entry: u32,
+    /// Its entry in the matrix. A plain ring, which ends where it starts, has none.
+    entry: Option<u32>,
 }
 
-/// A branch whose flow is being chosen.
+/// A branch whose shift is being chosen.
 #[derive(Debug)]
-struct Loose {
-    branch: Branch,
+struct Shift {
+    branch: usize,
+    ends: [usize; 2],
+    /// The number of its links, which is its resistance.
+    links: f64,
     min_w: f64,
     max_w: f64,
-    /// What it would pass with no limits.
-    drop_w: f64,
-    /// The change in `drop_w` that a whole Newton step makes.
+    /// What the potentials would make it, with no limits.
+    wanted_w: f64,
+    /// The change in `wanted_w` that a whole Newton step makes.
     step_w: f64,
 }
 
-impl Loose {
-    fn flow_w(&self, steps: f64) -> f64 {
-        (self.drop_w + steps * self.step_w).max(self.min_w).min(self.max_w)
+impl Shift {
+    fn after(&self, steps: f64) -> f64 {
+        (self.wanted_w + steps * self.step_w).max(self.min_w).min(self.max_w)
     }
 }
 
@@ -49,50 +57,55 @@ impl Loose {
 pub(super) struct Mesh {
     branches: Vec<Branch>,
     matrix: Laplacian,
-    loose: Vec<Loose>,
-    /// By row: what the network must send out over the loose branches.
-    target_w: Vec<f64>,
-    /// By row: what it has yet to send, and then the change in potential that would do so.
+    shifts: Vec<Shift>,
+    /// By row: what the shifts leave at the junction, and then the potentials that would clear it.
     gap_w: Vec<f64>,
 }
 
 impl Mesh {
-    /// Takes each link's number and its two networks.
-    pub(super) fn new(links: Vec<(u32, [u32; 2])>) -> Self {
-        let mut networks: Vec<u32> = links.iter().flat_map(|(_, ends)| *ends).collect();
-        networks.sort_unstable();
-        networks.dedup();
-        let mut edges: Vec<[u32; 2]> = (links.iter())
-            .map(|(_, ends)| ends.map(|end| networks.partition_point(|&n| n < end) as u32))
-            .collect();
-        let matrix = Laplacian::new(networks.len(), &mut edges);
-        let branches = (links.iter().zip(edges))
-            .map(|(&(link, _), ends)| Branch { link, ends, entry: matrix.entry(ends) })
-            .collect();
-        Self {
-            branches,
-            matrix,
-            loose: Vec::with_capacity(links.len()),
-            target_w: vec![0.0; networks.len()],
-            gap_w: vec![0.0; networks.len()],
+    /// Takes each link's number and its two networks, lower first.
+    pub(super) fn new(links: impl Iterator<Item = (u32, [u32; 2])>) -> Self {
+        let mut exits = BTreeMap::<u32, Vec<Exit>>::new();
+        for (link, [low, high]) in links {
+            exits.entry(low).or_default().push(Exit { to: high, way: 2 * link });
+            exits.entry(high).or_default().push(Exit { to: low, way: 2 * link + 1 });
         }
+        let mut junctions: Vec<u32> =
+            exits.iter().filter(|(_, exits)| exits.len() > 2).map(|(&at, _)| at).collect();
+        if junctions.is_empty() {
+            junctions.extend(exits.keys().next());
+        }
+        let (mut branches, mut ways_back) = (Vec::new(), BTreeSet::new());
+        for (start, junction) in junctions.iter().enumerate() {
+            for mut exit in exits[junction].iter().copied() {
+                if ways_back.contains(&exit.way) {
+                    continue;
+                }
+                let mut ways = Vec::new();
+                let end = loop {
+                    ways.push(exit.way);
+                    if let Ok(end) = junctions.binary_search(&exit.to) {
+                        break end;
+                    }
+                    let both = &exits[&exit.to];
+                    exit = both[usize::from(both[0].way == exit.way ^ 1)];
+                };
+                ways_back.insert(exit.way ^ 1);
+                branches.push(Branch { ways, ends: [start as u32, end as u32], entry: None });
+            }
+        }
+        let mut edges: Vec<_> = branches.iter().map(|branch| branch.ends).collect();
+        let matrix = Laplacian::new(junctions.len(), &mut edges);
+        for (branch, ends) in branches.iter_mut().zip(edges) {
+            (branch.ends, branch.entry) = (ends, matrix.entry(ends));
+        }
+        let shifts = Vec::with_capacity(branches.len());
+        Self { branches, matrix, shifts, gap_w: vec![0.0; junctions.len()] }
     }
 
     /// Replaces the flow over the loose links by the least one with the same effect.
     pub(super) fn spread(&mut self, links: &mut [Link]) {
-        self.loose.clear();
-        self.target_w.fill(0.0);
-        let mut largest_w = 0.0;
-        for &branch in &self.branches {
-            let Link { flow_w, min_w, max_w, loose, .. } = links[branch.link as usize];
-            if loose {
-                self.loose.push(Loose { branch, min_w, max_w, drop_w: 0.0, step_w: 0.0 });
-                self.target_w[branch.ends[0] as usize] += flow_w;
-                self.target_w[branch.ends[1] as usize] -= flow_w;
-                largest_w = flow_w.abs().max(largest_w);
-            }
-        }
-        let tolerance_w = TOLERANCE * largest_w;
+        let tolerance_w = TOLERANCE * self.list_shifts(links);
         for _ in 0..MAX_STEPS {
             let worst_w = self.measure_gaps();
             if worst_w <= tolerance_w {
@@ -100,48 +113,76 @@ impl Mesh {
             }
             self.step(SOFTNESS * worst_w);
         }
-        for loose in &self.loose {
-            let flow_w = loose.flow_w(0.0);
-            let is_noise = flow_w.abs() <= tolerance_w;
-            links[loose.branch.link as usize].flow_w = if is_noise { 0.0 } else { flow_w };
+        for shift in &self.shifts {
+            for &way in &self.branches[shift.branch].ways {
+                let link = &mut links[way as usize / 2];
+                link.push(way, shift.after(0.0));
+                if link.flow_w.abs() <= tolerance_w {
+                    link.flow_w = 0.0;
+                }
+            }
         }
+    }
+
+    /// Lists the branches that are loose all along, at potentials of 0. Returns their largest flow.
+    fn list_shifts(&mut self, links: &[Link]) -> f64 {
+        self.shifts.clear();
+        let mut largest_w = 0.0;
+        for (branch, Branch { ways, ends, .. }) in self.branches.iter().enumerate() {
+            if !ways.iter().all(|&way| links[way as usize / 2].loose) {
+                continue;
+            }
+            let (mut min_w, mut max_w, mut sum_w) = (f64::NEG_INFINITY, f64::INFINITY, 0.0);
+            for &way in ways {
+                let (link, sign) = (links[way as usize / 2], sign_of(way));
+                let [a, b] = [link.min_w, link.max_w].map(|limit_w| sign * (limit_w - link.flow_w));
+                (min_w, max_w) = (a.min(b).max(min_w), a.max(b).min(max_w));
+                sum_w += sign * link.flow_w;
+                largest_w = link.flow_w.abs().max(largest_w);
+            }
+            let (ends, links) = (ends.map(|end| end as usize), ways.len() as f64);
+            let wanted_w = -sum_w / links;
+            self.shifts.push(Shift { branch, ends, links, min_w, max_w, wanted_w, step_w: 0.0 });
+        }
+        largest_w
     }
 
     /// Fills `gap_w`, and returns the largest.
     fn measure_gaps(&mut self) -> f64 {
-        self.gap_w.copy_from_slice(&self.target_w);
-        for loose in &self.loose {
-            let flow_w = loose.flow_w(0.0);
-            self.gap_w[loose.branch.ends[0] as usize] -= flow_w;
-            self.gap_w[loose.branch.ends[1] as usize] += flow_w;
+        self.gap_w.fill(0.0);
+        for shift in &self.shifts {
+            self.gap_w[shift.ends[0]] -= shift.after(0.0);
+            self.gap_w[shift.ends[1]] += shift.after(0.0);
         }
         self.gap_w.iter().fold(0.0, |worst, gap| gap.abs().max(worst))
     }
 
     fn step(&mut self, soft_w: f64) {
-        // A clamped link has no slope. Lending it one that fades with the distance to its range
-        // keeps the matrix regular, and lets one step open many links.
-        let slope = |loose: &Loose| soft_w / (soft_w + (loose.drop_w - loose.flow_w(0.0)).abs());
-        let weights = self.loose.iter().map(|loose| (loose.branch.entry, slope(loose)));
+        // A clamped branch conducts nothing. Lending it a conductance that fades with the distance
+        // to its range keeps the matrix regular, and lets one step open many branches.
+        let conductance = |shift: &Shift| {
+            soft_w / (shift.links * (soft_w + (shift.wanted_w - shift.after(0.0)).abs()))
+        };
+        let weights = (self.shifts.iter())
+            .filter_map(|shift| Some((self.branches[shift.branch].entry?, conductance(shift))));
         self.matrix.solve(weights, &mut self.gap_w);
         let mut descent = 0.0;
-        for loose in &mut self.loose {
-            let [from, to] = loose.branch.ends;
-            loose.step_w = self.gap_w[from as usize] - self.gap_w[to as usize];
-            descent += slope(loose) * loose.step_w * loose.step_w;
+        for shift in &mut self.shifts {
+            let drop = self.gap_w[shift.ends[0]] - self.gap_w[shift.ends[1]];
+            shift.step_w = drop / shift.links;
+            descent += conductance(shift) * drop * drop;
         }
         // Shorten the step until it no longer goes far past the least point along its line.
+        let rise = |steps| -> f64 {
+            let of = |s: &Shift| s.links * s.step_w * (s.after(steps) - s.after(0.0));
+            self.shifts.iter().map(of).sum()
+        };
         let mut steps = 1.0;
-        loop {
-            let rise = |loose: &Loose| loose.step_w * (loose.flow_w(steps) - loose.flow_w(0.0));
-            if self.loose.iter().map(rise).sum::<f64>() > 1.25 * descent {
-                steps *= 0.6;
-            } else {
-                break;
-            }
+        while rise(steps) > 1.25 * descent {
+            steps *= 0.6;
         }
-        for loose in &mut self.loose {
-            loose.drop_w += steps * loose.step_w;
+        for shift in &mut self.shifts {
+            shift.wanted_w += steps * shift.step_w;
         }
     }
 }

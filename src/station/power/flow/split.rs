@@ -30,7 +30,7 @@ pub(super) struct Link {
 
 impl Link {
     /// Moves as much as fits of `watts`, of either sign, along a way. Returns what is left.
-    fn push(&mut self, way: u32, watts: f64) -> f64 {
+    pub(super) fn push(&mut self, way: u32, watts: f64) -> f64 {
         let sign = sign_of(way);
         let wanted_w = self.flow_w + sign * watts;
         self.flow_w = wanted_w.max(self.min_w).min(self.max_w);
@@ -44,7 +44,8 @@ impl Link {
     }
 }
 
-fn sign_of(way: u32) -> f64 {
+/// 1 for a link's first way, and -1 for its second.
+pub(super) fn sign_of(way: u32) -> f64 {
     if way & 1 == 0 { 1.0 } else { -1.0 }
 }
 
