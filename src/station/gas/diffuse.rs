@@ -1,0 +1,253 @@
+//! The first pass of a tick: diffusion of one chunk, in place, and the test for being settled.
+//!
+//! A cell becomes (4·itself + its four neighbours) / 8, where the neighbour behind a shut face is
+//! the cell itself. That leaves a sealed cell exactly as it was, and gives the same bits in a
+//! mirrored or rotated map.
+
+use super::air::{Amounts, ENERGY, QUANTITIES};
+use super::cells::{Bits, Cells, DOWN, EAST, NORTH, SIDE, SOUTH, UP, WEST};
+use super::chunk::{Chunk, NO_ZONE, Patch, Pressures};
+use super::lanes::{Gauge, Isa, unrolled};
+use super::rim::Rim;
+use super::table::GasTable;
+use super::zones::Zones;
+
+/// A face is settled when each gas differs by no more than this share of the cell's moles, and
+/// the energy by no more than this share of itself.
+const SETTLED: f64 = 1e-5;
+
+/// The length of a padded row. The four spare places hold the cells to its east and west.
+const STRIDE: usize = SIDE + 4;
+/// Where the first cell is in a padded plane.
+const FIRST: usize = STRIDE + 4;
+
+/// A plane as it was when the pass began, with the neighbours' rims around it.
+#[derive(Clone)]
+#[repr(align(64))]
+struct Padded([f64; FIRST + (SIDE + 1) * STRIDE]);
+
+#[inline(always)]
+fn padded(cell: usize) -> usize {
+    FIRST + cell + cell / SIDE * (STRIDE - SIDE)
+}
+
+/// One thread's working memory.
+#[repr(align(128))]
+pub(super) struct Workbench {
+    before: Box<[Padded]>,
+    /// A zone that is known not to be settled in this tick, so its other patches need no test.
+    pub restless_zone: u32,
+}
+
+impl Default for Workbench {
+    fn default() -> Self {
+        Self { before: vec![Padded([0.0; _]); QUANTITIES].into(), restless_zone: NO_ZONE }
+    }
+}
+
+/// What every chunk reads while it diffuses.
+#[derive(Clone, Copy)]
+pub(super) struct Diffusion<'a> {
+    pub table: &'a GasTable,
+    pub rims: &'a [Rim],
+    pub zones: &'a Zones,
+}
+
+/// Whether a patch takes part in this tick.
+#[inline(always)]
+pub(super) fn mixes(zones: &Zones, patch: &Patch) -> bool {
+    zones.status.get(patch.zone as usize).is_some_and(|status| status.mixing)
+}
+
+impl Diffusion<'_> {
+    /// Diffuses the chunk's waking patches. With `pressures`, also finds whether each was settled,
+    /// and the pressures that diffusion leaves.
+    #[inline(always)]
+    pub fn run<I: Isa>(
+        self,
+        isa: I,
+        bench: &mut Workbench,
+        chunk: &mut Chunk,
+        mut pressures: Option<&mut Pressures>,
+    ) {
+        let (mut live, mut groups) = (Cells::NONE, 0);
+        for patch in chunk.patches.iter().filter(|patch| mixes(self.zones, patch)) {
+            live |= patch.cells;
+            groups |= patch.groups;
+        }
+        let before = &mut bench.before[..chunk.planes.len()];
+        self.pad(isa, before, chunk, groups);
+        if pressures.is_some() {
+            for at in 0..chunk.patches.len() {
+                let patch = &chunk.patches[at];
+                let restless = mixes(self.zones, patch)
+                    && (patch.zone == bench.restless_zone
+                        || is_restless(isa, before, chunk, patch)
+                        || self.has_restless_hatch(chunk, patch));
+                if restless {
+                    bench.restless_zone = patch.zone;
+                }
+                chunk.patches[at].restless = restless;
+            }
+        }
+
+        let [west, east, north, south, ..] = chunk.faces;
+        let faces = [west & live, east & live, north & live, south & live];
+        let sweep = Sweep { before, faces, groups, cv: chunk.cv(self.table) };
+        let open = faces[WEST] & faces[EAST] & faces[NORTH] & faces[SOUTH] == Cells::ALL;
+        unrolled!(before.len(), |count| if open {
+            sweep.run::<I, true>(isa, count, chunk, pressures.as_deref_mut());
+        } else {
+            sweep.run::<I, false>(isa, count, chunk, pressures.as_deref_mut());
+        });
+        if chunk.crossed >> DOWN != 0 {
+            self.swap_through_hatches(before, chunk, live, pressures);
+        }
+    }
+
+    /// Copies the rows that `groups` span, and the rims that they meet.
+    #[inline(always)]
+    fn pad<I: Isa>(self, isa: I, before: &mut [Padded], chunk: &Chunk, groups: u64) {
+        let rows = groups.trailing_zeros() as usize / 4..SIDE - groups.leading_zeros() as usize / 4;
+        let planes = chunk.present.iter().zip(&chunk.planes);
+        for (Padded(to), (quantity, plane)) in before.iter_mut().zip(planes) {
+            for row in rows.clone() {
+                let row = row % SIDE;
+                for column in [0, 4, 8, 12] {
+                    isa.load(&plane.0, row * SIDE + column)
+                        .store(to, FIRST + row * STRIDE + column);
+                }
+            }
+            for (face, start) in [(WEST, FIRST - 1), (EAST, FIRST + SIDE)] {
+                if chunk.crossed >> face & 1 != 0 {
+                    let side = self.rims[chunk.neighbours[face] as usize].side(face ^ 1, quantity);
+                    (0..SIDE).for_each(|row| to[start + row * STRIDE] = side[row]);
+                }
+            }
+            for (face, start) in [(NORTH, FIRST - STRIDE), (SOUTH, FIRST + SIDE * STRIDE)] {
+                if chunk.crossed >> face & 1 != 0 {
+                    let side = self.rims[chunk.neighbours[face] as usize].side(face ^ 1, quantity);
+                    to[start..start + SIDE].copy_from_slice(side);
+                }
+            }
+        }
+    }
+
+    fn has_restless_hatch(self, chunk: &Chunk, patch: &Patch) -> bool {
+        let restless = |face: usize, cell| {
+            let (here, rim) = (chunk.held(cell), &self.rims[chunk.neighbours[face] as usize]);
+            let (there, moles) = (rim.hatch(cell), here.total_moles());
+            chunk.present.iter().any(|quantity| {
+                let scale = if quantity == ENERGY { here.energy_j() } else { moles };
+                (here.0[quantity] - there.0[quantity]).abs() > SETTLED * scale
+            })
+        };
+        let any =
+            |face: usize| (chunk.faces[face] & patch.cells).iter().any(|it| restless(face, it));
+        chunk.crossed >> DOWN != 0 && (any(DOWN) || any(UP))
+    }
+
+    fn swap_through_hatches(
+        self,
+        before: &[Padded],
+        chunk: &mut Chunk,
+        live: Cells,
+        mut pressures: Option<&mut Pressures>,
+    ) {
+        for face in [DOWN, UP] {
+            for cell in (chunk.faces[face] & live).iter() {
+                let there = self.rims[chunk.neighbours[face] as usize].hatch(cell);
+                for (at, quantity) in chunk.present.iter().enumerate() {
+                    let amount = &mut chunk.planes[at].0[cell];
+                    let gain = (there.0[quantity] - before[at].0[padded(cell)]) * 0.125;
+                    // Rounding of subnormal amounts could otherwise take one below zero.
+                    *amount = (*amount + gain).max(0.0);
+                }
+                if let Some(pressures) = &mut pressures {
+                    pressures[cell] = chunk.pressure(self.table, cell);
+                }
+            }
+        }
+    }
+}
+
+/// The stencil over some groups of a chunk.
+struct Sweep<'a> {
+    before: &'a [Padded],
+    faces: [Cells; 4],
+    groups: u64,
+    cv: Amounts,
+}
+
+impl Sweep<'_> {
+    /// `OPEN` promises that every face is open, which spares the masks and changes no result.
+    #[inline(always)]
+    fn run<I: Isa, const OPEN: bool>(
+        &self,
+        isa: I,
+        count: usize,
+        chunk: &mut Chunk,
+        mut pressures: Option<&mut Pressures>,
+    ) {
+        let (mut swept, [west, east, north, south]) = (self.groups, &self.faces);
+        let (before, planes) = (&self.before[..count], &mut chunk.planes[..count]);
+        let any_face = *west | *east | *north | *south;
+        if OPEN {
+            swept = u64::MAX;
+        }
+        for group in Bits(swept) {
+            let (cell, at) = (group * 4, padded(group * 4));
+            let (to_west, to_east) = (isa.mask(west.lanes(group)), isa.mask(east.lanes(group)));
+            let (to_north, to_south) = (isa.mask(north.lanes(group)), isa.mask(south.lanes(group)));
+            let mut gauge = Gauge::new(isa);
+            for plane in 0..count {
+                let old = &before[plane].0;
+                let here = isa.load(old, at);
+                let (mut w, mut e) = (isa.load(old, at - 1), isa.load(old, at + 1));
+                let (mut n, mut s) = (isa.load(old, at - STRIDE), isa.load(old, at + STRIDE));
+                if !OPEN {
+                    (w, e) = (to_west.select(w, here), to_east.select(e, here));
+                    (n, s) = (to_north.select(n, here), to_south.select(s, here));
+                }
+                let new = (((w + e) + (n + s)) + here * isa.splat(4.0)) * isa.splat(0.125);
+                new.store(&mut planes[plane].0, cell);
+                gauge.add(plane, new, self.cv[plane]);
+            }
+            if let Some(pressures) = &mut pressures {
+                let mut kpa = gauge.pressure();
+                if !OPEN {
+                    kpa = isa.mask(any_face.lanes(group)).select(kpa, isa.load(*pressures, cell));
+                }
+                kpa.store(*pressures, cell);
+            }
+        }
+    }
+}
+
+/// Whether any face of the patch, within its deck, is not settled.
+#[inline(always)]
+fn is_restless<I: Isa>(isa: I, before: &[Padded], chunk: &Chunk, patch: &Patch) -> bool {
+    for group in Bits(patch.groups) {
+        let (at, lanes) = (padded(group * 4), patch.cells.lanes(group));
+        let (mut moles, mut widest) = (isa.splat(0.0), isa.splat(0.0));
+        for (plane, Padded(old)) in before.iter().enumerate() {
+            let (here, mut gap) = (isa.load(old, at), isa.splat(0.0));
+            let around =
+                [(WEST, at - 1), (EAST, at + 1), (NORTH, at - STRIDE), (SOUTH, at + STRIDE)];
+            for (face, at) in around {
+                let there = isa.load(old, at);
+                let open = isa.mask(chunk.faces[face].lanes(group) & lanes);
+                gap = gap.max((here - there).max(there - here) & open);
+            }
+            if plane != ENERGY {
+                (moles, widest) = (moles + here, widest.max(gap));
+            } else if gap.above(here * isa.splat(SETTLED)).bits() != 0 {
+                return true;
+            }
+        }
+        if widest.above(moles * isa.splat(SETTLED)).bits() != 0 {
+            return true;
+        }
+    }
+    false
+}

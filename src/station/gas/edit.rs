@@ -1,0 +1,217 @@
+//! Building the map, editing it, and moving gas in and out of cells. All but set-up conserves.
+
+use super::air::Air;
+use super::cells::{Cells, STEPS};
+use super::chunk::Chunk;
+use super::grid::{CellId, VOID};
+use super::table::GasTable;
+use super::tile::Tile;
+use super::{Atmosphere, CELL_VOLUME_L};
+use crate::station::pos::Pos;
+
+/// The origin of each chunk that a box touches, in order.
+fn origins(low: Pos, high: Pos) -> impl Iterator<Item = Pos> {
+    let coarse = |pos: Pos| Pos::new(pos.x >> 4, pos.y >> 4, pos.z);
+    coarse(low).box_to(coarse(high)).map(|at| Pos::new(at.x << 4, at.y << 4, at.z))
+}
+
+/// The cells of a chunk that are in a box.
+fn cells_in_box(origin: Pos, low: Pos, high: Pos) -> Cells {
+    let end = Pos::new(origin.x + 15, origin.y + 15, origin.z);
+    let (first, last) = (origin.corners(low).1, end.corners(high).0);
+    if (first, last) == (origin, end) {
+        return Cells::ALL;
+    }
+    let mut cells = Cells::NONE;
+    if first.corners(last) == (first, last) {
+        first.box_to(last).for_each(|pos| cells.set(Chunk::locate(pos).1, true));
+    }
+    cells
+}
+
+impl Atmosphere {
+    /// A map with the tiles that `tile` gives for the box between two corners, both included, and
+    /// `air` in every floor, door and hatch.
+    ///
+    /// # Panics
+    /// If `air` has a gas that `table` lacks. So does every other method that is given air.
+    pub fn from_tiles(
+        table: GasTable,
+        from: Pos,
+        to: Pos,
+        mut tile: impl FnMut(Pos) -> Tile,
+        air: &Air,
+    ) -> Self {
+        let mut this = Self::new(table);
+        let (low, high) = from.corners(to);
+        for origin in origins(low, high) {
+            let (mut chunk, cells) = (Chunk::new(origin), cells_in_box(origin, low, high));
+            cells.iter().for_each(|cell| chunk.set_tile(cell, tile(chunk.pos(cell))));
+            if chunk.built.any() {
+                this.grid.insert(chunk);
+            }
+        }
+        for id in 1..this.grid.chunks.len() {
+            this.write(id, this.grid.chunks[id].airy(), air);
+        }
+        this.join_chunks();
+        this
+    }
+
+    /// Finds the faces and zones of a map that was made of whole chunks.
+    pub(super) fn join_chunks(&mut self) {
+        for id in 1..self.grid.chunks.len() {
+            self.grid.find_faces(id);
+            self.zones.note_edit(id);
+        }
+        self.rebuild_zones();
+    }
+
+    /// Replaces the air of every floor, door and hatch in the box between two corners, both
+    /// included. This is for setting up a start: the ledger is not told.
+    pub fn fill(&mut self, from: Pos, to: Pos, air: &Air) {
+        let (low, high) = from.corners(to);
+        // Go through the box's chunks or the map's, whichever are fewer.
+        let count = self.grid.chunks.len();
+        let mut ids: Vec<_> =
+            origins(low, high).take(count).map(|it| self.cell(it).split().0).collect();
+        if ids.len() == count {
+            ids = (1..count).collect();
+        }
+        for id in ids {
+            let chunk = &self.grid.chunks[id];
+            self.write(id, cells_in_box(chunk.origin, low, high) & chunk.airy(), air);
+        }
+    }
+
+    /// Makes each of `cells` hold `air`, and tells all that depends on it.
+    fn write(&mut self, id: usize, cells: Cells, air: &Air) {
+        assert!(self.table.covers(air), "the air has a gas that this atmosphere's table lacks");
+        if !cells.any() {
+            return;
+        }
+        let (chunk, quantities) = (&mut self.grid.chunks[id], air.quantities());
+        chunk.add_planes(quantities);
+        chunk.write(cells, air);
+        let (airy, kpa) = (chunk.airy(), air.pressure_kpa(&self.table, CELL_VOLUME_L));
+        for cell in cells.iter() {
+            self.grid.pressures[id][cell] = if airy.contains(cell) { kpa } else { 0.0 };
+            if let Some(zone) = chunk.zone(cell) {
+                self.zones.wake(zone);
+                self.zones.enrich(zone, quantities);
+            }
+        }
+        if (cells & chunk.border).any() {
+            self.grid.stale_rims.insert(id);
+        }
+        self.fire.watch(&self.table, id, chunk.present);
+        self.grid.stamp(id);
+    }
+
+    /// Changes a tile, anywhere: the map grows as needed.
+    ///
+    /// Floors, doors and hatches keep their gas when changed into each other. A new wall pushes
+    /// its gas equally through its open faces, and with none keeps it locked in until it goes.
+    /// What a cell held when it became space is vented.
+    pub fn set_tile(&mut self, pos: Pos, tile: Tile) {
+        if self.tile(pos) == tile {
+            return;
+        }
+        let (origin, cell) = Chunk::locate(pos);
+        let id = match self.grid.cell(pos).split().0 {
+            VOID => self.grid.insert(Chunk::new(origin)),
+            id => id,
+        };
+        let around = STEPS.map(|[dx, dy, dz]| {
+            pos.offset(dx, dy, dz).map_or(CellId::VOID, |pos| self.grid.cell(pos))
+        });
+        let mut air = self.grid.chunks[id].held(cell);
+        let faces = self.grid.chunks[id].faces.map(|open| open.contains(cell));
+        let outlets = faces.iter().filter(|&&open| open).count();
+        if tile == Tile::Space {
+            self.ledger.vented.add(&std::mem::take(&mut air).0, 1.0);
+        } else if tile == Tile::Wall && outlets > 0 {
+            let share = std::mem::take(&mut air).scaled(1.0 / outlets as f64);
+            (0..6).filter(|&face| faces[face]).for_each(|face| self.put(around[face], &share));
+        }
+
+        let chunk = &mut self.grid.chunks[id];
+        let was_hatch = chunk.hatches.contains(cell);
+        chunk.set_tile(cell, tile);
+        chunk.burning = chunk.burning & chunk.airy();
+        chunk.sparks = chunk.sparks & chunk.airy();
+        self.write(id, Cells::one(cell), &air);
+
+        let reach = if was_hatch || tile == Tile::Hatch { 6 } else { 4 };
+        for (face, other) in around[..reach].iter().chain([&CellId::new(id, cell)]).enumerate() {
+            let (other, cell) = other.split();
+            let chunk = &self.grid.chunks[other];
+            let other_deck = (4..reach).contains(&face);
+            if let Some(zone) = chunk.zone(cell)
+                && (!other_deck || chunk.hatches.contains(cell))
+            {
+                self.zones.doom(zone);
+            }
+            if other != VOID && (other != id || face == reach) {
+                self.grid.find_faces(other);
+            }
+        }
+        self.zones.note_edit(id);
+    }
+
+    /// Brings zones up to date after edits. Whatever needs them does this itself; call it to
+    /// choose when the cost is paid. It changes no result.
+    pub fn rebuild_zones(&mut self) {
+        self.zones.rebuild(&mut self.grid);
+    }
+
+    /// Sets the air around the station, as one cell's worth, and wakes everything. Under 1e-6 mol
+    /// counts as vacuum.
+    pub fn set_outside(&mut self, air: &Air) {
+        assert!(self.table.covers(air), "the air has a gas that this atmosphere's table lacks");
+        self.outside = super::vent::as_outside(air);
+        let zones = self.zones.zones.iter().enumerate();
+        zones.filter(|(_, zone)| zone.cells > 0).for_each(|(id, _)| self.zones.wake(id));
+    }
+
+    /// Puts gas that came from elsewhere in the station, such as a pipe, into a cell. The ledger
+    /// is not told, except that gas put in a wall or in space is vented.
+    pub fn put(&mut self, cell: CellId, air: &Air) {
+        let (id, cell) = cell.split();
+        let chunk = &self.grid.chunks[id];
+        if !chunk.airy().contains(cell) {
+            self.ledger.vented.add(&air.0, 1.0);
+        } else if *air != Air::EMPTY {
+            self.write(id, Cells::one(cell), &(chunk.held(cell) + *air));
+        }
+    }
+
+    /// Takes gas from a cell as [`Air::take`] does, and returns it. The ledger is not told.
+    pub fn take(&mut self, cell: CellId, wanted: &Air) -> Air {
+        let mut air = self.air_in(cell);
+        let taken = air.take(wanted);
+        if taken != Air::EMPTY {
+            let (id, cell) = cell.split();
+            self.write(id, Cells::one(cell), &air);
+        }
+        taken
+    }
+
+    /// Takes a share of a cell's air as [`Air::split`] does. The ledger is not told.
+    pub fn take_share(&mut self, cell: CellId, share: f64) -> Air {
+        self.take(cell, &self.air_in(cell).split(share))
+    }
+
+    /// Makes new gas in a cell, and books it as added.
+    pub fn add_gas(&mut self, cell: CellId, air: &Air) {
+        self.put(cell, air);
+        self.ledger_mut().book_added(air);
+    }
+
+    /// Destroys gas that [`take`](Self::take) finds, books it as negative added gas, and returns it.
+    pub fn remove_gas(&mut self, cell: CellId, wanted: &Air) -> Air {
+        let taken = self.take(cell, wanted);
+        self.ledger_mut().book_removed(&taken);
+        taken
+    }
+}

@@ -1,0 +1,206 @@
+//! Reactions, and fire that spreads by one cell a tick.
+//!
+//! A cell can start to burn only if it changed or has a spark, so only the chunks that mixed,
+//! were written to, or are next to a fire are looked at.
+
+use super::air::{Air, ENERGY, Quantities};
+use super::batches::{CHUNK_BATCH, IdSet, batches};
+use super::cells::{Bits, Cells};
+use super::chunk::{Chunk, Pressures};
+use super::lanes::{Gauge, Isa, vectorized};
+use super::table::{GasTable, Reaction};
+use super::{Atmosphere, CELL_VOLUME_L};
+use crate::runtime::jobs::Pool;
+use crate::station::pos::Pos;
+
+/// A spark lights a fuel that is at least this share of the moles.
+const LEANEST: f64 = 0.01;
+/// The share of the limiting reactant that burns in a tick.
+const RATE: f64 = 0.25;
+/// With fewer moles of the limiting reactant than this, all of it burns.
+const LAST_MOLES: f64 = 1e-4;
+
+#[derive(Default)]
+pub(super) struct Fire {
+    /// Every quantity that was ever on the map, and whether any of them react.
+    seen: Quantities,
+    possible: bool,
+    /// Chunks to look at, beside those that mixed.
+    pub watched: IdSet,
+    /// The chunks with a burning cell.
+    pub burning: Vec<u32>,
+}
+
+impl Fire {
+    /// Notes that these quantities may be on the map.
+    pub fn note(&mut self, table: &GasTable, quantities: Quantities) {
+        if self.seen | quantities != self.seen {
+            self.seen |= quantities;
+            self.possible = table.resolved.iter().any(|reaction| reaction.possible(self.seen));
+        }
+    }
+
+    /// Notes that a chunk with planes for `present` changed.
+    pub fn watch(&mut self, table: &GasTable, chunk: usize, present: Quantities) {
+        self.note(table, present);
+        self.watch_all(&[chunk as u32]);
+    }
+
+    pub fn watch_all(&mut self, chunks: &[u32]) {
+        if self.possible {
+            chunks.iter().for_each(|&chunk| self.watched.insert(chunk as usize));
+        }
+    }
+}
+
+impl Atmosphere {
+    /// Gives a cell a spark for the next [`react`](Self::react). Walls and space take none.
+    pub fn ignite(&mut self, pos: Pos) {
+        let (id, cell) = self.cell(pos).split();
+        if self.grid.chunks[id].airy().contains(cell) {
+            self.grid.chunks[id].sparks.set(cell, true);
+            self.fire.watched.insert(id);
+        }
+    }
+
+    /// Whether a cell burned in the last [`react`](Self::react).
+    pub fn is_burning(&self, pos: Pos) -> bool {
+        let (id, cell) = self.cell(pos).split();
+        self.grid.chunks[id].burning.contains(cell)
+    }
+
+    /// Runs the Reactions phase of a tick. Call it after every [`mix`](Self::mix).
+    pub fn react(&mut self, pool: &Pool) {
+        self.spread_sparks();
+        self.fire.watch_all(self.zones.active.ids());
+        if self.fire.watched.ids().is_empty() {
+            return;
+        }
+        self.rebuild_zones();
+        let Self { table, grid, zones, fire, ledger, .. } = self;
+        fire.watched.retain(|id| {
+            let chunk = &grid.chunks[id];
+            table.resolved.iter().any(|it| it.possible(chunk.present)) || chunk.sparks.any()
+        });
+        fire.watched.sort();
+        let columns = (&mut grid.chunks[..], &mut grid.pressures[..], &mut grid.rims[..]);
+        let work = batches(fire.watched.ids(), CHUNK_BATCH, columns);
+        pool.for_each(work, |(batch, (chunks, pressures, rims))| {
+            for (_, at) in batch.iter() {
+                let chunk = &mut chunks[at];
+                let hot = vectorized!(pool, |isa| hot_cells(isa, table, chunk));
+                burn_chunk(table, chunk, &mut pressures[at], hot);
+                if (chunk.burning & chunk.border).any() {
+                    rims[at].copy_from(chunk);
+                }
+            }
+        });
+
+        let burns = |id: &&u32| grid.chunks[**id as usize].burning.any();
+        fire.burning.extend(fire.watched.ids().iter().filter(burns));
+        fire.watched.clear();
+        fire.burning.sort_unstable_by_key(|&id| grid.chunks[id as usize].origin);
+        grid.stamp_all(&fire.burning);
+        for at in 0..fire.burning.len() {
+            let chunk = &grid.chunks[fire.burning[at] as usize];
+            let mut changed = Quantities::default();
+            for (reaction, &turns) in table.resolved.iter().zip(&chunk.burned) {
+                if turns > 0.0 {
+                    ledger.reacted.add(&reaction.change, turns);
+                    changed |= Air(reaction.change).quantities();
+                }
+            }
+            fire.note(table, changed);
+            for patch in chunk.patches.iter().filter(|it| (it.cells & chunk.burning).any()) {
+                zones.wake(patch.zone as usize);
+                zones.enrich(patch.zone as usize, changed);
+            }
+        }
+    }
+
+    /// Turns the last tick's fires into sparks, in their cells and behind their open faces.
+    fn spread_sparks(&mut self) {
+        while let Some(id) = self.fire.burning.pop() {
+            let id = id as usize;
+            let chunk = &mut self.grid.chunks[id];
+            let burning = std::mem::take(&mut chunk.burning);
+            let near = burning | (burning & chunk.open).widened() & chunk.open;
+            for (id, sparks) in self.grid.beyond(id, burning).into_iter().chain([(id, near)]) {
+                if sparks.any() {
+                    self.grid.chunks[id].sparks |= sparks;
+                    self.fire.watched.insert(id);
+                }
+            }
+            self.grid.stamp(id);
+        }
+    }
+}
+
+/// At least the cells that are hot enough to burn with no spark.
+#[inline(always)]
+fn hot_cells<I: Isa>(isa: I, table: &GasTable, chunk: &Chunk) -> Cells {
+    let possible = table.resolved.iter().filter(|reaction| reaction.possible(chunk.present));
+    let lowest_k = possible.map(|reaction| reaction.ignition_k).fold(f64::MAX, f64::min);
+    let (cv, mut hot) = (chunk.cv(table), Cells::NONE);
+    for group in Bits(chunk.airy().groups()) {
+        let mut gauge = Gauge::new(isa);
+        for (at, plane) in chunk.planes.iter().enumerate() {
+            gauge.add(at, isa.load(&plane.0, group * 4), cv[at]);
+        }
+        // The margin leaves cells at the threshold itself to the exact test.
+        let threshold = gauge.capacity * isa.splat(lowest_k * 0.99);
+        hot.add_lanes(group, gauge.energy.above(threshold).bits());
+    }
+    hot & chunk.airy()
+}
+
+fn burn_chunk(table: &GasTable, chunk: &mut Chunk, pressures: &mut Pressures, hot: Cells) {
+    let sparks = std::mem::take(&mut chunk.sparks);
+    chunk.burned.clear();
+    chunk.burned.resize(table.resolved.len(), 0.0);
+    for cell in (hot | sparks).iter() {
+        let fuelled = |reaction: &Reaction| {
+            let holds = |quantity| chunk.planes[chunk.present.rank(quantity)].0[cell] > 0.0;
+            reaction.possible(chunk.present) && holds(reaction.fuel) && holds(reaction.oxidiser)
+        };
+        if !table.resolved.iter().any(fuelled) {
+            continue;
+        }
+        let mut air = chunk.held(cell);
+        for (reaction, burned) in table.resolved.iter().zip(&mut chunk.burned) {
+            if let Some(turns) = burn(table, reaction, &mut air, sparks.contains(cell)) {
+                *burned += turns;
+                chunk.burning.set(cell, true);
+            }
+        }
+        if chunk.burning.contains(cell) {
+            chunk.add_planes(air.quantities());
+            chunk.write(Cells::one(cell), &air);
+            pressures[cell] = air.pressure_kpa(table, CELL_VOLUME_L);
+        }
+    }
+}
+
+/// Burns one fuel in one cell if it is alight, and returns how many turns of the equation that was.
+fn burn(table: &GasTable, reaction: &Reaction, air: &mut Air, spark: bool) -> Option<f64> {
+    let Reaction { fuel, oxidiser, ref change, ignition_k } = *reaction;
+    if air.0[fuel] == 0.0 || air.0[oxidiser] == 0.0 {
+        return None;
+    }
+    let lit = spark && air.0[fuel] >= LEANEST * air.total_moles();
+    // The slack lets air that was made at exactly the ignition temperature read as that hot.
+    if !lit && air.0[ENERGY] < ignition_k * air.heat_capacity(table) * (1.0 - 1e-12) {
+        return None;
+    }
+    let most = |reactant: usize| air.0[reactant] / -change[reactant];
+    let limiting = if most(fuel) <= most(oxidiser) { fuel } else { oxidiser };
+    let last = air.0[limiting] < LAST_MOLES;
+    let turns = most(limiting) * if last { 1.0 } else { RATE };
+    for (amount, change) in air.0.iter_mut().zip(change) {
+        *amount = (*amount + change * turns).max(0.0);
+    }
+    if last {
+        air.0[limiting] = 0.0;
+    }
+    Some(turns)
+}

@@ -1,0 +1,270 @@
+//! Four `f64` lanes, on AVX2 or in portable code that the compiler vectorises as it can.
+//!
+//! The width is fixed and every operation is exactly rounded, so both give the same bits.
+//! Whatever handles [`Lanes`] must be `#[inline(always)]`, to be compiled for the instruction set.
+
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Sub};
+
+use super::CELL_VOLUME_L;
+use super::air::GAS_CONSTANT;
+
+/// Runs an expression with `$isa` bound to the pool's instruction set.
+macro_rules! vectorized {
+    ($pool:expr, |$isa:ident| $body:expr) => {
+        match $pool.arch() {
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V3($isa) => $isa.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+            _ => {
+                let $isa = $crate::station::gas::lanes::Portable;
+                $body
+            }
+        }
+    };
+}
+
+/// Runs an expression with `$count` as a constant for the usual numbers of planes, so that loops
+/// over planes unroll and their sums stay in registers.
+macro_rules! unrolled {
+    ($planes:expr, |$count:ident| $body:expr) => {
+        match $planes {
+            3 => {
+                let $count = 3;
+                $body
+            }
+            4 => {
+                let $count = 4;
+                $body
+            }
+            $count => $body,
+        }
+    };
+}
+
+pub(super) use {unrolled, vectorized};
+
+type Raw = [f64; 4];
+
+/// The mask for each set of four bits. A mask has all bits of a lane set, or none.
+static MASKS: Masks = {
+    let mut masks = [[0; 4]; 16];
+    let mut at = 0;
+    while at < 64 {
+        masks[at / 4][at % 4] = if (at / 4) >> (at % 4) & 1 == 1 { u64::MAX } else { 0 };
+        at += 1;
+    }
+    Masks(masks)
+};
+
+#[repr(align(64))]
+struct Masks([[u64; 4]; 16]);
+
+/// An instruction set.
+pub(super) trait Isa: Copy {
+    fn add(self, a: Raw, b: Raw) -> Raw;
+    fn sub(self, a: Raw, b: Raw) -> Raw;
+    fn mul(self, a: Raw, b: Raw) -> Raw;
+    fn div(self, a: Raw, b: Raw) -> Raw;
+    fn max(self, a: Raw, b: Raw) -> Raw;
+    fn and(self, a: Raw, b: Raw) -> Raw;
+    fn or(self, a: Raw, b: Raw) -> Raw;
+    fn above(self, a: Raw, b: Raw) -> Raw;
+    fn select(self, mask: Raw, set: Raw, clear: Raw) -> Raw;
+    fn signs(self, a: Raw) -> usize;
+
+    #[inline(always)]
+    fn splat(self, value: f64) -> Lanes<Self> {
+        Lanes(self, [value; 4])
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f64], at: usize) -> Lanes<Self> {
+        let values = &values[at..at + 4];
+        Lanes(self, [values[0], values[1], values[2], values[3]])
+    }
+
+    #[inline(always)]
+    fn mask(self, lanes: usize) -> Lanes<Self> {
+        Lanes(self, pulp::cast!(MASKS.0[lanes & 15]))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Portable;
+
+macro_rules! portable {
+    ($($name:ident: |$a:ident, $b:ident| $lane:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self, a: Raw, b: Raw) -> Raw {
+            #[inline(always)]
+            fn lane($a: f64, $b: f64) -> f64 {
+                $lane
+            }
+            [lane(a[0], b[0]), lane(a[1], b[1]), lane(a[2], b[2]), lane(a[3], b[3])]
+        }
+    )*};
+}
+
+impl Isa for Portable {
+    portable! {
+        add: |a, b| a + b;
+        sub: |a, b| a - b;
+        mul: |a, b| a * b;
+        div: |a, b| a / b;
+        max: |a, b| if a > b { a } else { b };
+        and: |a, b| f64::from_bits(a.to_bits() & b.to_bits());
+        or: |a, b| f64::from_bits(a.to_bits() | b.to_bits());
+        above: |a, b| f64::from_bits(if a > b { u64::MAX } else { 0 });
+    }
+
+    #[inline(always)]
+    fn select(self, mask: Raw, set: Raw, clear: Raw) -> Raw {
+        let [a, b, c, d]: [u64; 4] = pulp::cast!(mask);
+        self.or(self.and(mask, set), self.and(pulp::cast!([!a, !b, !c, !d]), clear))
+    }
+
+    #[inline(always)]
+    fn signs(self, a: Raw) -> usize {
+        let [a, b, c, d]: [u64; 4] = pulp::cast!(a);
+        (a >> 63 | b >> 63 << 1 | c >> 63 << 2 | d >> 63 << 3) as usize
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::_CMP_GT_OQ;
+
+    use pulp::cast;
+
+    use super::{Isa, Raw};
+
+    macro_rules! avx {
+        ($($name:ident: $intrinsic:ident $(<$constant:ident>)?;)*) => {$(
+            #[inline(always)]
+            fn $name(self, a: Raw, b: Raw) -> Raw {
+                cast!(self.avx.$intrinsic$(::<$constant>)?(cast!(a), cast!(b)))
+            }
+        )*};
+    }
+
+    impl Isa for pulp::x86::V3 {
+        avx! {
+            add: _mm256_add_pd;
+            sub: _mm256_sub_pd;
+            mul: _mm256_mul_pd;
+            div: _mm256_div_pd;
+            max: _mm256_max_pd;
+            and: _mm256_and_pd;
+            or: _mm256_or_pd;
+            above: _mm256_cmp_pd<_CMP_GT_OQ>;
+        }
+
+        #[inline(always)]
+        fn select(self, mask: Raw, set: Raw, clear: Raw) -> Raw {
+            cast!(self.avx._mm256_blendv_pd(cast!(clear), cast!(set), cast!(mask)))
+        }
+
+        #[inline(always)]
+        fn signs(self, a: Raw) -> usize {
+            self.avx._mm256_movemask_pd(cast!(a)) as usize
+        }
+    }
+}
+
+/// Four numbers, or a mask of four lanes.
+#[derive(Clone, Copy)]
+pub(super) struct Lanes<I>(I, Raw);
+
+macro_rules! operators {
+    ($($operator:ident $method:ident $name:ident;)*) => {$(
+        impl<I: Isa> $operator for Lanes<I> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0, self.0.$name(self.1, other.1))
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add add;
+    Sub sub sub;
+    Mul mul mul;
+    Div div div;
+    BitAnd bitand and;
+    BitOr bitor or;
+}
+
+impl<I: Isa> Lanes<I> {
+    #[inline(always)]
+    pub fn store(self, values: &mut [f64], at: usize) {
+        let values = &mut values[at..at + 4];
+        [values[0], values[1], values[2], values[3]] = self.1;
+    }
+
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        Self(self.0, self.0.max(self.1, other.1))
+    }
+
+    /// The mask of the lanes that are greater than `other`'s.
+    #[inline(always)]
+    pub fn above(self, other: Self) -> Self {
+        Self(self.0, self.0.above(self.1, other.1))
+    }
+
+    /// `set` in the lanes of this mask, and `clear` in the others.
+    #[inline(always)]
+    pub fn select(self, set: Self, clear: Self) -> Self {
+        Self(self.0, self.0.select(self.1, set.1, clear.1))
+    }
+
+    /// This mask as four bits.
+    #[inline(always)]
+    pub fn bits(self) -> usize {
+        self.0.signs(self.1)
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        (self.1[0] + self.1[2]) + (self.1[1] + self.1[3])
+    }
+}
+
+/// Gathers a group's planes, in order, into what its pressure depends on.
+#[derive(Clone, Copy)]
+pub(super) struct Gauge<I> {
+    pub energy: Lanes<I>,
+    pub moles: Lanes<I>,
+    pub capacity: Lanes<I>,
+}
+
+impl<I: Isa> Gauge<I> {
+    #[inline(always)]
+    pub fn new(isa: I) -> Self {
+        let zero = isa.splat(0.0);
+        Self { energy: zero, moles: zero, capacity: zero }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, plane: usize, amount: Lanes<I>, cv: f64) {
+        let capacity = amount * amount.0.splat(cv);
+        match plane {
+            0 => self.energy = amount,
+            1 => (self.moles, self.capacity) = (amount, capacity),
+            _ => (self.moles, self.capacity) = (self.moles + amount, self.capacity + capacity),
+        }
+    }
+
+    /// The same bits as [`pressure_kpa`](super::air::pressure_kpa) gives for a cell.
+    #[inline(always)]
+    pub fn pressure(self) -> Lanes<I> {
+        let isa = self.energy.0;
+        let per_capacity = self.moles / self.capacity.max(isa.splat(f64::MIN_POSITIVE));
+        per_capacity * self.energy * isa.splat(GAS_CONSTANT / CELL_VOLUME_L)
+    }
+}

@@ -1,0 +1,183 @@
+//! The Mix phase: the order of its passes, and what serial code does around them.
+//!
+//! Three passes go over the chunks that are awake, with a short one over zones between each two.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::batches::{CHUNK_BATCH, ZONE_BATCH, batches};
+use super::chunk::NO_ZONE;
+use super::diffuse::{Diffusion, Workbench};
+use super::equalise::{offer, settle, weigh};
+use super::grid::{CellId, Grid};
+use super::lanes::vectorized;
+use super::vent::{FACE_M2, Flow, leak_stirs};
+use super::zones::Zones;
+use super::{Atmosphere, CELL_VOLUME_L};
+use crate::runtime::jobs::Pool;
+
+impl Atmosphere {
+    /// Runs the Mix phase of a tick of `dt_s` seconds: diffuses, equalises and vents the zones
+    /// that are awake, and puts those that have settled to sleep.
+    ///
+    /// Each of `leaks` is a hole of so many m² in the zone of a cell; give them in an order that
+    /// is the same on every run. One in no zone, or whose area is not above 0, does nothing.
+    ///
+    /// # Panics
+    /// If `dt_s` is not above 0.
+    pub fn mix(&mut self, pool: &Pool, dt_s: f64, leaks: &[(CellId, f64)]) {
+        assert!(dt_s > 0.0, "a tick should take some time, not {dt_s} s");
+        self.rebuild_zones();
+        self.open_holes(leaks);
+        if self.zones.mixing.is_empty() {
+            return;
+        }
+        self.prepare(pool);
+        let Self { table, outside, grid, zones, workbenches, .. } = self;
+        let Grid { chunks, pressures, rims, next_rims, .. } = grid;
+
+        let diffusion = Diffusion { table, rims, zones };
+        let columns = (&mut chunks[..], &mut pressures[..], &mut next_rims[..]);
+        let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
+        pool.for_each_with(workbenches, work, |bench, (batch, (chunks, pressures, _))| {
+            vectorized!(pool, |isa| for (_, at) in batch.iter() {
+                diffusion.run(isa, bench, &mut chunks[at], Some(&mut pressures[at]));
+                weigh(isa, diffusion.zones, &mut chunks[at], &pressures[at]);
+            });
+        });
+
+        let Zones { mixing, status, zones: all, .. } = zones;
+        pool.for_each(batches(mixing, ZONE_BATCH, &mut all[..]), |(batch, zones)| {
+            for (id, at) in batch.iter() {
+                let zone = &mut zones[at];
+                let restless = zone.gather_pressure(chunks);
+                if status[id].venting {
+                    zone.held = zone.gather_amounts(chunks);
+                    let hole = (zone.hole_m2 * dt_s).min(f64::MAX);
+                    zone.flow = Flow::of(table, outside, &zone.held, zone.cells, hole);
+                }
+                if !restless && zone.flow == Flow::NONE {
+                    status[id].awake.store(false, Relaxed);
+                }
+            }
+        });
+
+        let work = batches(zones.active.ids(), CHUNK_BATCH, &mut chunks[..]);
+        pool.for_each(work, |(batch, chunks)| {
+            vectorized!(pool, |isa| for (id, at) in batch.iter() {
+                offer(isa, zones, &mut chunks[at], &pressures[id]);
+            });
+        });
+
+        let work = batches(&zones.mixing, ZONE_BATCH, &mut zones.zones[..]);
+        pool.for_each(work, |(batch, zones)| {
+            batch.iter().for_each(|(_, at)| zones[at].gather_pool(chunks));
+        });
+
+        let columns = (&mut chunks[..], &mut pressures[..], &mut rims[..]);
+        let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
+        pool.for_each(work, |(batch, (chunks, pressures, rims))| {
+            vectorized!(pool, |isa| for (_, at) in batch.iter() {
+                settle(isa, (table, outside), zones, &mut chunks[at], &mut pressures[at]);
+                rims[at].copy_from(&chunks[at]);
+            });
+        });
+
+        grid.stamp_all(zones.active.ids());
+        self.close_holes();
+    }
+
+    /// Runs only the diffusion of [`mix`](Self::mix), for measuring it. Nothing falls asleep, and
+    /// [`pressures`](Self::pressures) is out of date until the next `mix`.
+    pub fn diffuse(&mut self, pool: &Pool) {
+        self.rebuild_zones();
+        self.zones.list_awake();
+        self.prepare(pool);
+        let Self { table, grid, zones, workbenches, .. } = self;
+        let diffusion = Diffusion { table, rims: &grid.rims, zones };
+        let columns = (&mut grid.chunks[..], &mut grid.pressures[..], &mut grid.next_rims[..]);
+        let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
+        pool.for_each_with(workbenches, work, |bench, (batch, (chunks, _, rims))| {
+            vectorized!(pool, |isa| for (_, at) in batch.iter() {
+                diffusion.run(isa, bench, &mut chunks[at], None);
+                rims[at].copy_from(&chunks[at]);
+            });
+        });
+        for id in zones.active.iter() {
+            std::mem::swap(&mut grid.rims[id], &mut grid.next_rims[id]);
+        }
+        grid.stamp_all(zones.active.ids());
+    }
+
+    /// Brings planes, rims and working memory up to date for diffusion.
+    fn prepare(&mut self, pool: &Pool) {
+        self.zones.spread_planes(&mut self.grid);
+        let Grid { chunks, rims, stale_rims, .. } = &mut self.grid;
+        if !stale_rims.ids().is_empty() {
+            stale_rims.sort();
+            let work = batches(stale_rims.ids(), 4 * CHUNK_BATCH, &mut rims[..]);
+            pool.for_each(work, |(batch, rims)| {
+                batch.iter().for_each(|(id, at)| rims[at].copy_from(&chunks[id]));
+            });
+            stale_rims.clear();
+        }
+        self.workbenches.resize_with(pool.threads(), Workbench::default);
+        self.workbenches.iter_mut().for_each(|bench| bench.restless_zone = NO_ZONE);
+    }
+
+    /// Wakes zones that leak, lists the zones of this tick, and adds up their holes.
+    fn open_holes(&mut self, leaks: &[(CellId, f64)]) {
+        let Self { table, outside, grid, zones, .. } = self;
+        let leaks = leaks.iter().filter(|leak| leak.1 > 0.0).filter_map(|&(cell, area_m2)| {
+            let (chunk, local) = cell.split();
+            Some((grid.chunks[chunk].zone(local)?, grid.pressures[chunk][local], area_m2))
+        });
+        for (zone, kpa, _) in leaks.clone() {
+            if !zones.is_awake(zone) && leak_stirs(kpa, outside.pressure_kpa(table, CELL_VOLUME_L))
+            {
+                zones.wake(zone);
+            }
+        }
+        zones.list_awake();
+
+        let Zones { zones: all, status, mixing, venting, .. } = zones;
+        venting.extend(mixing.iter().filter(|&&id| status[id as usize].breached));
+        for id in venting.iter().map(|&id| id as usize) {
+            status[id].venting = true;
+            all[id].hole_m2 = all[id].faces_to_space as f64 * FACE_M2;
+        }
+        for (id, _, area_m2) in leaks {
+            if status[id].mixing {
+                all[id].hole_m2 += area_m2;
+                if !std::mem::replace(&mut status[id].venting, true) {
+                    venting.push(id as u32);
+                }
+            }
+        }
+        for at in 0..zones.venting.len() {
+            zones.enrich(zones.venting[at] as usize, outside.quantities());
+        }
+        if !zones.venting.is_empty() {
+            self.fire.note(table, outside.quantities());
+        }
+    }
+
+    /// Books what flowed through holes, in the order of the zones' positions.
+    fn close_holes(&mut self) {
+        let Self { outside, ledger, grid, zones, .. } = self;
+        zones.venting.sort_unstable_by_key(|&id| std::cmp::Reverse(zones.zones[id as usize].first));
+        while let Some(id) = zones.venting.pop() {
+            let zone = &mut zones.zones[id as usize];
+            let flow = std::mem::take(&mut zone.flow);
+            zone.hole_m2 = 0.0;
+            zones.status[id as usize].venting = false;
+            if flow.keep < 1.0 {
+                ledger.vented.add(&zone.held.0, 1.0 - flow.keep);
+            } else if flow.inflow > 0.0 {
+                ledger.vented.add(&outside.0, -flow.inflow * zone.cells as f64);
+            }
+            if flow.keep == 0.0 {
+                zones.release_planes(grid, id as usize);
+            }
+        }
+    }
+}
