@@ -1,0 +1,50 @@
+//! Turns a panic into a message.
+//!
+//! A caught panic is logged once, as a fault, so the panic hook is kept from printing it each
+//! time. With `RUST_BACKTRACE` set, it prints as usual. Panics anywhere else are untouched.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+thread_local! {
+    static CATCHING: Cell<bool> = const { Cell::new(false) };
+    static LOCATION: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// Runs `work`, and returns the message and location of its panic, if it has one.
+#[inline]
+pub(crate) fn catch<R>(work: impl FnOnce() -> R) -> Result<R, String> {
+    let outer = CATCHING.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    CATCHING.set(outer);
+    result.map_err(|payload| describe(&*payload))
+}
+
+#[cold]
+pub(super) fn describe(payload: &(dyn Any + Send)) -> String {
+    let message = (payload.downcast_ref::<&str>().copied())
+        .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("a panic with no message");
+    match LOCATION.take() {
+        Some(location) => format!("{message} (at {location})"),
+        None => message.to_owned(),
+    }
+}
+
+pub(crate) fn quiet_caught_panics() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        let wants_backtraces = std::env::var_os("RUST_BACKTRACE").is_some_and(|it| it != "0");
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if CATCHING.get() {
+                LOCATION.set(info.location().map(ToString::to_string));
+            }
+            if wants_backtraces || !CATCHING.get() {
+                usual(info);
+            }
+        }));
+    });
+}

@@ -1,0 +1,162 @@
+//! What a kind of deadline job is, and the type-erased form in which the queue holds one.
+
+use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use rmp_serde::{decode, encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use thiserror::Error;
+
+use super::deadline::{JobId, Jobs};
+use crate::runtime::health::catch::catch;
+
+/// A kind of work that runs on another thread, and whose result lands on a fixed step. The type
+/// itself is the input.
+///
+/// A save holds the input and the snapshot, and a load runs the job again.
+pub trait Job: Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// Names the kind in saves and faults, for good.
+    const NAME: &'static str;
+    /// The frozen data that the work reads, shared between requests; `()` if there is none.
+    type Snapshot: Serialize + DeserializeOwned + Send + Sync + 'static;
+    /// The result.
+    type Output: Send + Sync + 'static;
+
+    /// Does the work. The result must depend on nothing but `self` and `snapshot`.
+    fn run(&self, snapshot: &Self::Snapshot) -> Self::Output;
+
+    /// Takes the result in, at the start of the deadline step.
+    fn apply(&self, result: JobResult<Self::Output>, world: &mut World);
+}
+
+/// What [`Job::apply`] gets.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct JobResult<T> {
+    /// What the request returned.
+    pub id: JobId,
+    /// The entity that the job was requested for. If it was despawned, `apply` isn't called.
+    pub owner: Option<Entity>,
+    /// The output, unless the job panicked.
+    pub output: Result<T, JobFailed>,
+}
+
+/// The job panicked. The message is in [`Faults`](crate::Faults).
+#[derive(Error, Clone, Copy, Debug, PartialEq, Eq)]
+#[error("the job panicked")]
+#[non_exhaustive]
+pub struct JobFailed;
+
+pub(super) type Output = Box<dyn Any + Send + Sync>;
+pub(super) type Shared = Arc<dyn Any + Send + Sync>;
+pub(super) type Runner<J> =
+    Arc<dyn Fn(&J, &<J as Job>::Snapshot) -> <J as Job>::Output + Send + Sync>;
+
+pub(super) struct Task<T: ?Sized = dyn Work> {
+    pub(super) cancelled: AtomicBool,
+    pub(super) work: T,
+}
+
+pub(super) trait Work: Send + Sync {
+    fn kind(&self) -> &'static str;
+    fn run(&self) -> Result<Output, String>;
+    fn apply(&self, id: JobId, owner: Option<Entity>, output: Option<Output>, world: &mut World);
+    fn write_input(&self) -> Result<Vec<u8>, encode::Error>;
+    fn write_snapshot(&self) -> Result<Vec<u8>, encode::Error>;
+    /// Equal for jobs that share a snapshot.
+    fn snapshot_address(&self) -> usize;
+}
+
+struct Typed<J: Job> {
+    input: J,
+    snapshot: Arc<J::Snapshot>,
+    runner: Runner<J>,
+}
+
+pub(super) fn task<J: Job>(input: J, snapshot: Arc<J::Snapshot>, runner: Runner<J>) -> Arc<Task> {
+    Arc::new(Task { cancelled: AtomicBool::new(false), work: Typed { input, snapshot, runner } })
+}
+
+impl<J: Job> Work for Typed<J> {
+    fn kind(&self) -> &'static str {
+        J::NAME
+    }
+
+    fn run(&self) -> Result<Output, String> {
+        catch(|| Box::new((self.runner)(&self.input, &self.snapshot)) as Output)
+    }
+
+    fn apply(&self, id: JobId, owner: Option<Entity>, output: Option<Output>, world: &mut World) {
+        let output = output.and_then(|it| it.downcast().ok()).map(|it| *it).ok_or(JobFailed);
+        self.input.apply(JobResult { id, owner, output }, world);
+    }
+
+    fn write_input(&self) -> Result<Vec<u8>, encode::Error> {
+        rmp_serde::to_vec_named(&self.input)
+    }
+
+    fn write_snapshot(&self) -> Result<Vec<u8>, encode::Error> {
+        rmp_serde::to_vec_named(&self.snapshot)
+    }
+
+    fn snapshot_address(&self) -> usize {
+        Arc::as_ptr(&self.snapshot).addr()
+    }
+}
+
+/// How a saved job of one kind is read back.
+pub(super) struct Kind {
+    type_id: TypeId,
+    pub(super) read_snapshot: fn(&[u8]) -> Result<Shared, decode::Error>,
+    pub(super) read_task: fn(&Jobs, &[u8], Shared) -> Result<Arc<Task>, String>,
+}
+
+#[derive(Resource, Default)]
+pub(super) struct JobKinds(pub(super) BTreeMap<&'static str, Kind>);
+
+/// Adds kinds of job to an app.
+pub trait JobAppExt {
+    /// Lets systems request jobs of kind `J`.
+    ///
+    /// # Panics
+    /// If another type has its name.
+    fn add_job<J: Job>(&mut self) -> &mut Self {
+        self.add_job_with::<J>(J::run)
+    }
+
+    /// Like [`add_job`](Self::add_job), with `run` in place of [`Job::run`], for work that needs
+    /// more than saved data, such as a solver. A later call replaces an earlier one's `run`.
+    fn add_job_with<J: Job>(
+        &mut self,
+        run: impl Fn(&J, &J::Snapshot) -> J::Output + Send + Sync + 'static,
+    ) -> &mut Self;
+}
+
+impl JobAppExt for App {
+    fn add_job_with<J: Job>(
+        &mut self,
+        run: impl Fn(&J, &J::Snapshot) -> J::Output + Send + Sync + 'static,
+    ) -> &mut Self {
+        let kind = Kind {
+            type_id: TypeId::of::<J>(),
+            read_snapshot: |bytes| Ok(Arc::new(rmp_serde::from_slice::<J::Snapshot>(bytes)?)),
+            read_task: |jobs, bytes, snapshot| {
+                let input: J = rmp_serde::from_slice(bytes).map_err(|it| it.to_string())?;
+                let snapshot = snapshot.downcast().map_err(|_| "a job has another's snapshot")?;
+                Ok(task(input, snapshot, jobs.runner::<J>()))
+            },
+        };
+        let world = self.world_mut();
+        let earlier = world.get_resource_or_init::<JobKinds>().0.insert(J::NAME, kind);
+        let same = earlier.is_none_or(|earlier| earlier.type_id == TypeId::of::<J>());
+        assert!(same, "two kinds of job are called `{}`", J::NAME);
+        let runner: Runner<J> = Arc::new(run);
+        world.get_resource_or_init::<Jobs>().runners.insert(TypeId::of::<J>(), Box::new(runner));
+        self
+    }
+}

@@ -1,0 +1,148 @@
+//! The managers' hooks, as schedules, and the order of managers within them.
+
+use std::time::Duration;
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use bevy_ecs::schedule::{InternedScheduleLabel, ScheduleLabel};
+use bevy_time::{Real, Time};
+
+use crate::runtime::health::board::Cadence;
+use crate::runtime::health::faults::Faults;
+use crate::runtime::health::schedules::{Guards, Manager, run_guarded};
+use crate::runtime::stepping::holds::Holds;
+
+const SLOW_UPDATE: Duration = Duration::from_millis(100);
+
+/// Runs once, in the first frame. A failure here quarantines the whole manager, its step and tick
+/// systems included. Releasing it runs the hooks that have not succeeded yet.
+#[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ManagerAwake;
+
+/// Like [`ManagerAwake`], once every manager is awake.
+#[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ManagerStart;
+
+/// Runs every frame, paused or not, before the steps. It may read the simulation and send
+/// commands; a manager simulates in its step or tick systems.
+#[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ManagerUpdate;
+
+/// Runs at most every 100 ms, after the steps, and not while paused.
+#[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ManagerSlowUpdate;
+
+/// In each of the four manager schedules, runs after every manager.
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AfterManagers;
+
+/// The managers, in order.
+#[derive(Resource, Debug, Default)]
+pub struct Managers {
+    order: Vec<Manager>,
+    /// Those that were quarantined when the start hooks last ran; `None` before the first time.
+    failed: Option<Vec<Manager>>,
+    since_slow_update: Duration,
+}
+
+impl Managers {
+    /// Every manager, in the order in which they run.
+    pub fn all(&self) -> &[Manager] {
+        &self.order
+    }
+
+    /// Those that failed in awake or start, and have not been released.
+    pub fn failed(&self) -> &[Manager] {
+        self.failed.as_deref().unwrap_or_default()
+    }
+}
+
+/// Adds managers to an app.
+pub trait ManagerAppExt {
+    /// Puts `manager` after those added before it, in each of the manager schedules.
+    ///
+    /// ```
+    /// # use bevy_simloop::prelude::*;
+    /// # use bevy_ecs::prelude::*;
+    /// # fn open_books() {} fn collect_taxes() {}
+    /// # let mut app = bevy_app::App::new();
+    /// # app.add_plugins(SimLoopPlugins);
+    /// const ECONOMY: Manager = Manager("economy");
+    /// app.add_manager(ECONOMY)
+    ///     .add_systems(ManagerAwake, open_books.in_set(ECONOMY))
+    ///     .add_systems(Tick, collect_taxes.in_set(ECONOMY));
+    /// ```
+    ///
+    /// # Panics
+    /// If its name is taken.
+    fn add_manager(&mut self, manager: Manager) -> &mut Self;
+}
+
+fn hooks() -> [(InternedScheduleLabel, Cadence); 4] {
+    [
+        (ManagerAwake.intern(), Cadence::Once),
+        (ManagerStart.intern(), Cadence::Once),
+        (ManagerUpdate.intern(), Cadence::Frame),
+        (ManagerSlowUpdate.intern(), Cadence::Frame),
+    ]
+}
+
+impl ManagerAppExt for App {
+    fn add_manager(&mut self, manager: Manager) -> &mut Self {
+        let mut managers = self.world_mut().get_resource_or_init::<Managers>();
+        assert!(!managers.order.contains(&manager), "two managers are called `{}`", manager.0);
+        let previous = managers.order.last().copied();
+        managers.order.push(manager);
+        for (hook, _) in hooks() {
+            self.configure_sets(hook, manager.before(AfterManagers));
+            if let Some(previous) = previous {
+                self.configure_sets(hook, manager.after(previous));
+            }
+        }
+        self
+    }
+}
+
+pub(super) fn add_schedules(app: &mut App) {
+    app.init_resource::<Managers>();
+    for (hook, cadence) in hooks() {
+        Guards::want(app.world_mut(), hook, cadence);
+    }
+}
+
+pub(super) fn update(world: &mut World) {
+    if world.resource::<Guards>().broken.is_some() {
+        return;
+    }
+    let (managers, faults) = (world.resource::<Managers>(), world.resource::<Faults>());
+    let released = |manager: &Manager| !faults.manager_is_quarantined(manager.0);
+    if managers.failed.as_ref().is_none_or(|failed| failed.iter().any(released)) {
+        start(world);
+    }
+    run_guarded(world, ManagerUpdate.intern());
+}
+
+fn start(world: &mut World) {
+    run_guarded(world, ManagerAwake.intern());
+    run_guarded(world, ManagerStart.intern());
+    let (order, faults) = (&world.resource::<Managers>().order, world.resource::<Faults>());
+    let failed: Vec<Manager> =
+        order.iter().copied().filter(|manager| faults.manager_is_quarantined(manager.0)).collect();
+    if !order.is_empty() {
+        tracing::info!("{} managers loaded, {} failed", order.len() - failed.len(), failed.len());
+    }
+    world.resource_mut::<Managers>().failed = Some(failed);
+}
+
+pub(super) fn slow_update(world: &mut World) {
+    if world.resource::<Holds>().is_paused() || world.resource::<Guards>().broken.is_some() {
+        return;
+    }
+    let delta = world.resource::<Time<Real>>().delta();
+    let waited = &mut world.resource_mut::<Managers>().into_inner().since_slow_update;
+    *waited += delta;
+    if *waited >= SLOW_UPDATE {
+        *waited = Duration::ZERO;
+        run_guarded(world, ManagerSlowUpdate.intern());
+    }
+}

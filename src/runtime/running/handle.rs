@@ -1,0 +1,123 @@
+//! The whole simulation on a thread of its own, for a host that must never wait for a tick.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use bevy_app::{App, AppExit, Last};
+use bevy_ecs::prelude::*;
+use crossbeam_channel::{Receiver, bounded};
+use thiserror::Error;
+
+use super::headless::run_headless;
+use crate::runtime::health::catch::catch;
+use crate::runtime::health::faults::Faults;
+use crate::runtime::state::clock::SimClock;
+use crate::runtime::state::command::{AnyCommand, CommandResult};
+use crate::runtime::state::inbox::{CommandSender, SendError};
+use crate::runtime::stepping::controls::Quit;
+use crate::runtime::stepping::exact::SimAppExt;
+
+/// The simulation's thread could not get its app running.
+#[derive(Error, Clone, Debug, PartialEq, Eq)]
+#[error("the simulation did not start: {0}")]
+pub struct SpawnError(String);
+
+/// Runs an app in real time on its own thread. Share it between threads by reference or in an
+/// `Arc`. Dropping it ends the app.
+///
+/// `S` is whatever the host wants to see. It is taken at the end of each frame, so it never shows
+/// half a step.
+pub struct SimHandle<S> {
+    sender: CommandSender,
+    latest: Arc<Mutex<Arc<S>>>,
+    thread: Option<JoinHandle<AppExit>>,
+}
+
+impl<S: Send + Sync + 'static> SimHandle<S> {
+    /// Calls `build` on a new thread, and returns when the app has started and `snapshot` has been
+    /// taken once. The app needs [`SimLoopPlugins`](crate::SimLoopPlugins); its runner is unused.
+    pub fn spawn(
+        build: impl FnOnce() -> App + Send + 'static,
+        mut snapshot: impl FnMut(&World) -> S + Send + Sync + 'static,
+    ) -> Result<Self, SpawnError> {
+        let (started, start) = bounded(1);
+        let run = move || {
+            let start = || {
+                let mut app = build();
+                app.start_simulation().map_err(|error| error.to_string())?;
+                let latest = Arc::new(Mutex::new(Arc::new(snapshot(app.world()))));
+                let sender = app.world().resource::<CommandSender>().clone();
+                Ok((app, sender, latest))
+            };
+            match catch(start).flatten() {
+                Err(cause) => {
+                    let _ = started.send(Err(cause));
+                    AppExit::error()
+                }
+                Ok((mut app, sender, latest)) => {
+                    let _ = started.send(Ok((sender, latest.clone())));
+                    app.add_systems(Last, move |world: &mut World| {
+                        publish(world, &mut snapshot, &latest)
+                    });
+                    run_headless(&mut app)
+                }
+            }
+        };
+        let failed = |cause: &dyn std::fmt::Display| SpawnError(cause.to_string());
+        let builder = std::thread::Builder::new().name("simloop".to_owned());
+        let thread = builder.spawn(run).map_err(|it| failed(&it))?;
+        let (sender, latest) = start.recv().map_err(|it| failed(&it))?.map_err(SpawnError)?;
+        Ok(Self { sender, latest, thread: Some(thread) })
+    }
+}
+
+fn publish<S>(world: &mut World, snapshot: &mut impl FnMut(&World) -> S, latest: &Mutex<Arc<S>>) {
+    match catch(|| Arc::new(snapshot(world))) {
+        Ok(new) => *latest.lock().unwrap_or_else(PoisonError::into_inner) = new,
+        Err(panic) => {
+            let step = world.resource::<SimClock>().frame_index();
+            world.resource_mut::<Faults>().report("the snapshot", "the handle", step, &panic);
+        }
+    }
+}
+
+impl<S> SimHandle<S> {
+    /// Queues `command` and returns at once. Its result arrives on the channel, which may be
+    /// dropped.
+    pub fn send(
+        &self,
+        command: impl Into<AnyCommand>,
+    ) -> Result<Receiver<CommandResult>, SendError> {
+        let (answer, result) = bounded(1);
+        self.sender.send_then(command, move |_, outcome| drop(answer.send(outcome)))?;
+        Ok(result)
+    }
+
+    /// The snapshot of the last finished frame. It never waits for a step or a tick.
+    pub fn snapshot(&self) -> Arc<S> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether the app is still running.
+    pub fn is_running(&self) -> bool {
+        self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
+    }
+
+    /// Ends the app after the commands already sent, and waits for its shutdown.
+    pub fn stop(mut self) -> AppExit {
+        self.end()
+    }
+
+    fn end(&mut self) -> AppExit {
+        while self.is_running() && self.sender.send(Quit) == Err(SendError::Full) {
+            std::thread::yield_now();
+        }
+        self.thread.take().and_then(|thread| thread.join().ok()).unwrap_or_else(AppExit::error)
+    }
+}
+
+impl<S> Drop for SimHandle<S> {
+    fn drop(&mut self) {
+        self.end();
+    }
+}

@@ -1,0 +1,146 @@
+//! Messages that follow steps instead of frames: each is kept until every reader has seen it.
+//!
+//! Saved are the messages that some step system has not read yet, and how far each has read.
+
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::SystemParam;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::runtime::health::board::Cadence;
+use crate::runtime::health::schedules::Guards;
+use crate::runtime::state::parts::SavedPart;
+use crate::runtime::state::saved_types::SaveAppExt;
+
+/// A reader that has stopped running, say in quarantine, may fall this far behind.
+const MOST_KEPT: usize = 1 << 20;
+
+/// A type that can be sent between steps. Refer to entities by [`SimId`](crate::SimId) in it.
+pub trait StepMessage: Serialize + DeserializeOwned + Send + Sync + 'static {}
+impl<M: Serialize + DeserializeOwned + Send + Sync + 'static> StepMessage for M {}
+
+#[derive(Clone, Copy)]
+struct Cursor {
+    /// How many of the newest messages it has not read.
+    unread: usize,
+    in_step: bool,
+}
+
+/// The queue of one type of per-step message. Write with `ResMut<StepMessages<M>>`, and read with
+/// a [`StepReader`].
+#[derive(Resource)]
+pub struct StepMessages<M: StepMessage> {
+    queue: VecDeque<M>,
+    cursors: Vec<Cursor>,
+    /// What a load left for the step readers that have not been built yet, the last first.
+    inherited: Vec<usize>,
+    overflowed: bool,
+}
+
+impl<M: StepMessage> Default for StepMessages<M> {
+    fn default() -> Self {
+        Self {
+            queue: VecDeque::new(),
+            cursors: Vec::new(),
+            inherited: Vec::new(),
+            overflowed: false,
+        }
+    }
+}
+
+impl<M: StepMessage> StepMessages<M> {
+    /// Sends `message` to every reader. A reader that falls 1,048,576 messages behind loses the
+    /// oldest, and that is logged.
+    pub fn write(&mut self, message: M) {
+        self.queue.push_back(message);
+        let mut needed = self.inherited.iter().copied().max().unwrap_or(0);
+        for cursor in &mut self.cursors {
+            if cursor.unread < MOST_KEPT {
+                cursor.unread += 1;
+            } else if !std::mem::replace(&mut self.overflowed, true) {
+                let name = std::any::type_name::<M>();
+                tracing::warn!("a reader of {name} has stopped running, and loses messages");
+            }
+            needed = needed.max(cursor.unread);
+        }
+        self.queue.drain(..self.queue.len().saturating_sub(needed));
+    }
+
+    fn newest(&self, count: usize) -> impl ExactSizeIterator<Item = &M> {
+        self.queue.range(self.queue.len().saturating_sub(count)..)
+    }
+}
+
+/// Which cursor is a reader's. It is taken when the reader's schedule is built.
+pub struct Seat<M>(usize, PhantomData<fn() -> M>);
+
+impl<M: StepMessage> FromWorld for Seat<M> {
+    fn from_world(world: &mut World) -> Self {
+        let in_step = world.resource::<Guards>().building == Some(Cadence::Step);
+        let mut messages = world.resource_mut::<StepMessages<M>>();
+        let unread = if in_step { messages.inherited.pop().unwrap_or(0) } else { 0 };
+        messages.cursors.push(Cursor { unread, in_step });
+        Self(messages.cursors.len() - 1, PhantomData)
+    }
+}
+
+/// Reads per-step messages. It misses none, whatever the speed and however seldom its system runs.
+#[derive(SystemParam)]
+pub struct StepReader<'w, 's, M: StepMessage> {
+    messages: ResMut<'w, StepMessages<M>>,
+    seat: Local<'s, Seat<M>>,
+}
+
+impl<M: StepMessage> StepReader<'_, '_, M> {
+    /// The messages since the last call, oldest first. They all count as read.
+    pub fn read(&mut self) -> impl ExactSizeIterator<Item = &M> {
+        let unread = std::mem::take(&mut self.messages.cursors[self.seat.0].unread);
+        self.messages.newest(unread)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Unread<M> {
+    messages: Vec<M>,
+    /// For each step reader, in the order that they are built.
+    unread: Vec<usize>,
+}
+
+impl<M: StepMessage> SavedPart for StepMessages<M> {
+    type Saved = Unread<M>;
+
+    fn save(world: &World) -> Option<impl Serialize> {
+        let this = world.resource::<Self>();
+        let built = this.cursors.iter().filter(|it| it.in_step).map(|it| it.unread);
+        let unread: Vec<usize> = built.chain(this.inherited.iter().rev().copied()).collect();
+        let most = unread.iter().copied().max().filter(|&most| most > 0)?;
+        Some(Unread { messages: this.newest(most).collect(), unread })
+    }
+
+    fn restore(world: &mut World, saved: Option<Unread<M>>) {
+        let Unread { messages, mut unread } =
+            saved.unwrap_or(Unread { messages: Vec::new(), unread: Vec::new() });
+        let mut this = world.resource_mut::<Self>();
+        unread.reverse();
+        for cursor in &mut this.cursors {
+            cursor.unread = if cursor.in_step { unread.pop().unwrap_or(0) } else { 0 };
+        }
+        (this.queue, this.inherited) = (messages.into(), unread);
+    }
+}
+
+/// Adds per-step messages to an app.
+pub trait StepMessageAppExt {
+    /// Adds [`StepMessages<M>`], saved under `key`.
+    fn add_step_message<M: StepMessage>(&mut self, key: &'static str) -> &mut Self;
+}
+
+impl StepMessageAppExt for App {
+    fn add_step_message<M: StepMessage>(&mut self, key: &'static str) -> &mut Self {
+        self.init_resource::<StepMessages<M>>().save_part::<StepMessages<M>>(key)
+    }
+}
