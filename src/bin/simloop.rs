@@ -1,0 +1,5 @@
+//! The `simloop` program.
+
+fn main() -> std::process::ExitCode {
+    bevy_simloop::cli::Program::new().main()
+}

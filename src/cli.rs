@@ -1,0 +1,141 @@
+//! The command line, which a game can reuse with its own plugins.
+//!
+//! Results go to standard output, progress and logs to standard error. The exit status is 0 for
+//! success, 1 for a failed expectation or check, and 2 for bad input or usage.
+
+mod args;
+mod csv_log;
+mod failure;
+#[cfg(feature = "city")]
+mod paths;
+mod run;
+#[cfg(feature = "server")]
+mod serve;
+mod summary;
+mod verify;
+mod watch;
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::process::ExitCode;
+
+use bevy_app::App;
+use clap::Parser;
+
+use crate::scenario::{FileError, Scenario, Script};
+use crate::{Pool, SimLoopPlugins, Snapshot};
+use args::{Arguments, Command, Source};
+use failure::Failure;
+
+/// `simloop`, with whatever a game adds to it.
+///
+/// ```no_run
+/// # struct FarmPlugin;
+/// # impl bevy_app::Plugin for FarmPlugin { fn build(&self, _: &mut bevy_app::App) {} }
+/// fn main() -> std::process::ExitCode {
+///     bevy_simloop::cli::Program::new().with_plugin(|| FarmPlugin).main()
+/// }
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct Program {
+    plugins: Vec<Box<dyn Fn(&mut App)>>,
+    demo: Option<Scenario>,
+}
+
+impl Program {
+    /// The program with the station and the city, as far as their features are on.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the plugins that `make` returns to each app that the program builds, after its own.
+    pub fn with_plugin<M, P: bevy_app::Plugins<M>>(
+        mut self,
+        make: impl Fn() -> P + 'static,
+    ) -> Self {
+        self.plugins.push(Box::new(move |app| _ = app.add_plugins(make())));
+        self
+    }
+
+    /// Sets the scenario that runs when none is named.
+    pub fn with_demo(self, demo: Scenario) -> Self {
+        Self { demo: Some(demo), ..self }
+    }
+
+    /// Reads the process's arguments, and does what they say.
+    pub fn main(self) -> ExitCode {
+        let arguments = Arguments::parse();
+        // A program that has set up its own logging keeps it.
+        let _ = tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_ansi(std::io::stderr().is_terminal())
+            .with_max_level(arguments.log)
+            .with_target(false)
+            .log_internal_errors(false)
+            .try_init();
+        let pool = arguments.pool();
+        let done = match arguments.command {
+            Command::Run(run) => run.execute(&self, pool),
+            Command::Verify(verify) => verify.execute(&self, &pool),
+            #[cfg(feature = "city")]
+            Command::Paths(paths) => paths.execute(&pool),
+            #[cfg(feature = "server")]
+            Command::Serve(serve) => serve.execute(&self, pool),
+        };
+        done.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    }
+
+    fn add_plugins(&self, app: &mut App) {
+        #[cfg(feature = "station")]
+        app.add_plugins(crate::station::StationPlugin);
+        #[cfg(feature = "city")]
+        app.add_plugins(crate::city::CityPlugin);
+        self.plugins.iter().for_each(|add| add(app));
+    }
+
+    /// An app with every plugin, and no world yet.
+    fn app(&self, pool: Pool) -> App {
+        let mut app = App::new();
+        app.insert_resource(pool).add_plugins(SimLoopPlugins);
+        self.add_plugins(&mut app);
+        app
+    }
+
+    fn scenario(&self, path: Option<&Path>, seed: Option<u64>) -> Result<Scenario, Failure> {
+        #[cfg(feature = "station")]
+        let demo = || self.demo.clone().or_else(|| Some(crate::station::demo()));
+        #[cfg(not(feature = "station"))]
+        let demo = || self.demo.clone();
+        let scenario = match path {
+            Some(path) => Scenario::open(path)?,
+            None => {
+                demo().ok_or_else(|| Failure::input("name a scenario file; there is no demo"))?
+            }
+        };
+        Ok(match seed {
+            Some(seed) => scenario.with_seed(seed),
+            None => scenario,
+        })
+    }
+
+    /// Builds the world that the arguments name. With both a scenario and a save, the world is the
+    /// save's, and the scenario gives the expectations and the length of the run.
+    fn populate(
+        &self,
+        app: &mut App,
+        source: &Source,
+    ) -> Result<Option<(Scenario, Script)>, Failure> {
+        let mut script = None;
+        if source.scenario.is_some() || source.load.is_none() {
+            let scenario = self.scenario(source.scenario.as_deref(), source.seed)?;
+            script = Some(scenario.set_up(app.world_mut()).map(|script| (scenario, script))?);
+        }
+        if let Some(path) = &source.load {
+            crate::SimAppExt::start_simulation(app).map_err(Failure::check)?;
+            let loaded = Snapshot::open(path).and_then(|save| save.restore(app.world_mut()));
+            loaded.map_err(|error| FileError::new(path, error))?;
+        }
+        Ok(script)
+    }
+}

@@ -1,0 +1,117 @@
+//! What plugins add to scenario files and reports.
+
+use std::sync::Arc;
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use thiserror::Error;
+
+use super::document::Scenario;
+use super::file::FileError;
+use super::map::{MapView, MapViews};
+use crate::InputError;
+use crate::input::read;
+
+/// Why a section was refused.
+#[derive(Error, Clone, Debug)]
+#[non_exhaustive]
+pub enum SectionError {
+    /// One of its keys is wrong. The path is from the section, and is turned into a line.
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// A file that it names is wrong.
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+impl SectionError {
+    pub(super) fn under(self, key: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Input(error) => Self::Input(error.under(key)),
+            file => file,
+        }
+    }
+}
+
+type Section = Arc<dyn Fn(&Value, &mut World, &Scenario) -> Result<(), SectionError> + Send + Sync>;
+type Reading = Box<dyn Fn(&World) -> Option<Value> + Send + Sync>;
+
+#[derive(Resource, Clone, Default)]
+pub(super) struct Sections(pub(super) Vec<(&'static str, Section)>);
+
+#[derive(Resource, Default)]
+pub(super) struct Readings(pub(super) Vec<(&'static str, Reading)>);
+
+/// Adds a simulation's own sections, readings and maps. Its commands need nothing more than
+/// [`add_command`](crate::CommandAppExt::add_command) to work as events.
+pub trait ScenarioAppExt {
+    /// Calls `set_up` with the value of the top-level `key`, if a scenario has it. Sections run in
+    /// the order of these calls, after the seed is set.
+    ///
+    /// # Panics
+    /// If the key is taken.
+    fn add_section<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+        set_up: impl Fn(T, &mut World, &Scenario) -> Result<(), SectionError> + Send + Sync + 'static,
+    ) -> &mut Self;
+
+    /// Like [`add_section`](Self::add_section), for each entry of a list such as `[[key]]`.
+    fn add_list_section<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+        set_up: impl Fn(T, &mut World) -> Result<(), InputError> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.add_section(key, move |entries: Value, world, _| {
+            let list = || InputError::new(format!("expected a list, such as `[[{key}]]`"));
+            for (index, entry) in entries.as_array().ok_or_else(list)?.iter().enumerate() {
+                read(entry).and_then(|it| set_up(it, world)).map_err(|error| error.under(index))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Adds `key` to the report, and so to expectations and the server's status. `None` leaves it
+    /// out.
+    fn add_reading(
+        &mut self,
+        key: &'static str,
+        read: impl Fn(&World) -> Option<Value> + Send + Sync + 'static,
+    ) -> &mut Self;
+
+    /// Adds a map to pictures and the dashboard.
+    fn add_map_view(&mut self, view: impl MapView) -> &mut Self;
+}
+
+impl ScenarioAppExt for App {
+    fn add_section<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+        set_up: impl Fn(T, &mut World, &Scenario) -> Result<(), SectionError> + Send + Sync + 'static,
+    ) -> &mut Self {
+        let mut sections = self.world_mut().get_resource_or_init::<Sections>();
+        let taken =
+            sections.0.iter().any(|it| it.0 == key) || super::set_up::OWN_KEYS.contains(&key);
+        assert!(!taken, "two sections are called `{key}`");
+        sections
+            .0
+            .push((key, Arc::new(move |value, world, file| set_up(read(value)?, world, file))));
+        self
+    }
+
+    fn add_reading(
+        &mut self,
+        key: &'static str,
+        read: impl Fn(&World) -> Option<Value> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.world_mut().get_resource_or_init::<Readings>().0.push((key, Box::new(read)));
+        self
+    }
+
+    fn add_map_view(&mut self, view: impl MapView) -> &mut Self {
+        self.world_mut().get_resource_or_init::<MapViews>().0.push(Box::new(view));
+        self
+    }
+}

@@ -1,0 +1,73 @@
+//! The report: what can be read from a world, as JSON.
+
+use std::time::Duration;
+
+use bevy_ecs::prelude::*;
+use serde_json::{Map, Value, json};
+
+use super::registry::Readings;
+use crate::{Faults, Jobs, Pool, Profile, SimClock, StateHash, TickCounter};
+
+const OWN_READINGS: [&str; 5] = ["frame", "tick", "threads", "simd", "faults"];
+
+/// One top-level key of the report, or `"hash"`.
+pub fn reading(world: &World, key: &str) -> Option<Value> {
+    Some(match key {
+        "frame" => world.resource::<SimClock>().frame_index().into(),
+        "tick" => world.resource::<TickCounter>().count().into(),
+        "threads" => world.resource::<Pool>().threads().into(),
+        "simd" => world.resource::<Pool>().simd().into(),
+        "faults" => json!(world.resource::<Faults>().iter().collect::<Vec<_>>()),
+        "hash" => match StateHash::of(world) {
+            Ok(hash) => hash.to_string().into(),
+            Err(error) => {
+                tracing::error!("the state has no hash: {error}");
+                return None;
+            }
+        },
+        _ => world.get_resource::<Readings>()?.0.iter().find(|it| it.0 == key)?.1(world)?,
+    })
+}
+
+/// The report of this moment. It leaves out `hash`, which costs as much as a save; take that
+/// from [`reading`].
+pub fn report(world: &World) -> Map<String, Value> {
+    let added = world.get_resource::<Readings>().into_iter().flat_map(|it| &it.0).map(|it| it.0);
+    let keys = OWN_READINGS.into_iter().chain(added);
+    keys.filter_map(|key| Some((key.to_owned(), reading(world, key)?))).collect()
+}
+
+/// The [`Profile`] and the job backlog: `step_ms`, `phases`, `systems` and `backlog`.
+pub fn profile_report(world: &World) -> Value {
+    let ms = |time: Duration| time.as_secs_f64() * 1e3;
+    let (profile, backlog) = (world.resource::<Profile>(), world.resource::<Jobs>().backlog());
+    let phases = Profile::phases(world).into_iter();
+    let systems = profile.systems().into_iter().map(|system| {
+        json!({
+            "name": system.name,
+            "schedule": system.schedule,
+            "phase": system.phase,
+            "runs": system.runs,
+            "total_ms": ms(system.total),
+            "max_ms": ms(system.longest),
+        })
+    });
+    json!({
+        "step_ms": {
+            "p50": ms(profile.step_time(0.5)),
+            "p99": ms(profile.step_time(0.99)),
+            "max": ms(profile.step_time(1.0)),
+        },
+        "phases": phases.map(|(name, total)| json!({ "name": name, "total_ms": ms(total) })).collect::<Value>(),
+        "systems": systems.collect::<Value>(),
+        "backlog": {
+            "depth": backlog.depth,
+            "max_depth": backlog.greatest_depth,
+            "slack": backlog.slack,
+            "min_slack": backlog.least_slack,
+            "finished": backlog.finished,
+            "mean_latency_ms": ms(backlog.mean_latency),
+            "max_latency_ms": ms(backlog.longest_latency),
+        },
+    })
+}
