@@ -1,7 +1,10 @@
 //! What can be wrong with a map or a query file, and where.
 
+use std::path::PathBuf;
+
 use super::MAX_BYTES;
 use crate::city::streets::{MapSizeError, OutsideMapError};
+use crate::scenario::FileError;
 
 /// A street map or a query file cannot be read. It is shown as the line and the cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,6 +23,11 @@ impl MovingAiError {
     /// What is wrong, without the line.
     pub fn reason(&self) -> impl std::fmt::Display {
         &self.cause
+    }
+
+    /// The same error with the name of the `file`, and the line at fault from its `text`.
+    pub fn in_file(&self, file: impl Into<PathBuf>, text: &str) -> FileError {
+        FileError::new(file, &self.cause).at(text, self.line, None)
     }
 }
 

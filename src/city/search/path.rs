@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use bevy_reflect::Reflect;
+use bevy_reflect::{Reflect, ReflectDeserialize, ReflectSerialize};
 use serde::{Deserialize, Serialize};
 
 use crate::city::streets::{Cell, StreetMap};
@@ -12,7 +12,7 @@ use crate::city::streets::{Cell, StreetMap};
 /// It holds its start, the cells where it turns and its goal, and is written as that list. To walk
 /// it, go [`towards`](Cell::towards) each waypoint in turn.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Reflect, Serialize, Deserialize)]
-#[reflect(opaque, Clone, Debug, PartialEq)]
+#[reflect(opaque, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Cell>", into = "Vec<Cell>")]
 pub struct Path {
     /// Never empty. Each is in line with the one before, and no leg is a continuation of the last.

@@ -1,0 +1,132 @@
+//! An agent's components, split by how often a step touches them: a byte that every step counts
+//! down, a position that each move changes, and an errand that is read only where the path turns.
+
+use bevy_ecs::prelude::*;
+use bevy_reflect::Reflect;
+use serde::{Deserialize, Serialize};
+
+use super::search::Path;
+use super::streets::Cell;
+
+/// Someone who picks a seeded goal, asks for a path, waits for it, walks it, and starts again.
+///
+/// Spawn one to add it to the [`City`](super::City), and despawn it at any time. It counts as
+/// changed when it moves or gets a path.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[reflect(Component)]
+#[require(Errand, Countdown)]
+pub struct Agent {
+    pub(super) at: Cell,
+    /// The end of the leg that it is on. Unless it is walking, this is `at`.
+    pub(super) towards: Cell,
+    /// How many closures of streets its path is known to have survived.
+    pub(super) checked: u32,
+    steps_per_cell: u8,
+}
+
+impl Agent {
+    /// The steps that a straight move takes, unless changed.
+    pub const STEPS_PER_CELL: u8 = 16;
+    /// The most steps that a straight move can take.
+    pub const MAX_STEPS_PER_CELL: u8 = 80;
+
+    /// An idle agent on a cell.
+    pub fn new(at: Cell) -> Self {
+        Self { at, towards: at, checked: 0, steps_per_cell: Self::STEPS_PER_CELL }
+    }
+
+    /// Sets the steps that a straight move takes, within 1 and [`Self::MAX_STEPS_PER_CELL`].
+    #[must_use]
+    pub fn with_steps_per_cell(self, steps: u8) -> Self {
+        Self { steps_per_cell: steps.clamp(1, Self::MAX_STEPS_PER_CELL), ..self }
+    }
+
+    /// The cell that it is on.
+    #[inline]
+    pub fn at(&self) -> Cell {
+        self.at
+    }
+
+    /// The steps that a straight move takes. A diagonal one takes √2 times as many, rounded.
+    pub fn steps_per_cell(&self) -> u8 {
+        self.steps_per_cell
+    }
+
+    /// Makes one move along the leg, and returns how long that takes.
+    #[inline]
+    pub(super) fn stride(&mut self) -> Countdown {
+        let next = self.at.towards(self.towards);
+        let in_128ths = 128 + 53 * next.diagonals_to(self.at);
+        self.at = next;
+        Countdown::after((u32::from(self.steps_per_cell) * in_128ths + 64) / 128)
+    }
+}
+
+/// What an [`Agent`] is doing.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Debug, Default, PartialEq, Eq)]
+#[reflect(Component)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Errand {
+    /// It will pick a goal when its bucket's turn comes.
+    #[default]
+    Idle,
+    /// It has asked for a path.
+    #[non_exhaustive]
+    Waiting {
+        /// Where it wants to go.
+        goal: Cell,
+    },
+    /// It is on its way.
+    #[non_exhaustive]
+    Walking {
+        /// The whole way, with the part already walked.
+        path: Path,
+        /// The index of the waypoint that it is heading for.
+        next: u32,
+    },
+}
+
+impl Errand {
+    /// Where the agent wants to go, unless it is idle.
+    pub fn goal(&self) -> Option<Cell> {
+        match self {
+            Self::Idle => None,
+            Self::Waiting { goal } => Some(*goal),
+            Self::Walking { path, .. } => Some(path.goal()),
+        }
+    }
+}
+
+/// The steps that an agent sits out before its next turn. Counting down past 0 sets the top bit.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, Default)]
+#[reflect(Component)]
+#[serde(transparent)]
+pub(super) struct Countdown(u8);
+
+impl Countdown {
+    /// For an agent that has nothing to do until something wakes it.
+    pub(super) const LONGEST: Self = Self(127);
+
+    /// The next turn comes `steps` steps after this one, from 1 to 128.
+    #[inline]
+    pub(super) fn after(steps: u32) -> Self {
+        Self((steps as u8).wrapping_sub(1))
+    }
+
+    /// Counts a step for up to 64 agents, and returns a bit for each whose turn it is.
+    #[inline]
+    pub(super) fn count(block: &mut [Self]) -> u64 {
+        const TOP_BITS: u64 = 0x8080_8080_8080_8080;
+        /// Multiplying by this gathers the top bits of a word's bytes in its highest byte.
+        const GATHER: u64 = 0x0002_0408_1020_4081;
+        let mut bytes = [0; 64];
+        for (byte, left) in bytes.iter_mut().zip(block) {
+            left.0 = left.0.wrapping_sub(1);
+            *byte = left.0;
+        }
+        bytes.as_chunks().0.iter().rev().fold(0, |due, &word| {
+            due << 8 | (u64::from_le_bytes(word) & TOP_BITS).wrapping_mul(GATHER) >> 56
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! The city's one system: a parallel pass over the agents' tables, and then its effects.
+//!
+//! A step reads a byte for each agent, and more only for those whose turn it is. Effects are
+//! combined as integer sums and in id order, so neither threads nor table order can show.
+
+use bevy_ecs::change_detection::{ContiguousMut, Tick};
+use bevy_ecs::prelude::*;
+
+use super::agent::{Agent, Countdown, Errand};
+use super::request;
+use super::state::City;
+use super::turn::{Effects, Scene, Turn};
+use crate::{
+    GameSimulation, Jobs, LifeCycle, LoadSimulation, Pool, Preview, Random, Role, SimClock, SimId,
+};
+
+/// Most agents cost only a byte's work, so it takes this many to be worth waking a thread.
+const BATCH: usize = 32_768;
+
+/// Where agents move and ask for paths, in [`GameSimulation`] and [`LoadSimulation`].
+#[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CitySystems;
+
+#[derive(Resource)]
+struct Scheduled;
+
+/// Adds the system with a world's first city. A step skips an empty schedule, so until then the
+/// plugin costs nothing.
+pub(super) fn schedule_once(world: &mut World) {
+    if !world.contains_resource::<Scheduled>() {
+        world.insert_resource(Scheduled);
+        // Other plugins cannot be expected to know of a system that comes so late.
+        let system = || walk.in_set(CitySystems).ambiguous_with_all();
+        let mut schedules = world.resource_mut::<Schedules>();
+        schedules.add_systems(LoadSimulation, system()).add_systems(GameSimulation, system());
+    }
+}
+
+/// Whether [`schedule_once`] can do its work: a schedule that is running takes no system.
+pub(super) fn can_schedule(world: &World) -> bool {
+    let schedules = world.resource::<Schedules>();
+    world.contains_resource::<Scheduled>()
+        || schedules.contains(LoadSimulation) && schedules.contains(GameSimulation)
+}
+
+/// Part of a column, whose rows are marked as changed one by one.
+struct Column<'a, T> {
+    values: &'a mut [T],
+    changed: &'a mut [Tick],
+}
+
+impl<'a, T> Column<'a, T> {
+    fn batches(values: &'a mut [T], changed: &'a mut [Tick]) -> impl Iterator<Item = Self> {
+        let parts = values.chunks_mut(BATCH).zip(changed.chunks_mut(BATCH));
+        parts.map(|(values, changed)| Self { values, changed })
+    }
+}
+
+struct Batch<'a> {
+    ids: &'a [SimId],
+    countdowns: &'a mut [Countdown],
+    agents: Column<'a, Agent>,
+    errands: Column<'a, Errand>,
+    now: Tick,
+}
+
+impl Batch<'_> {
+    fn run(self, scene: Scene, effects: &mut Effects) {
+        let closures = scene.city.closures.count();
+        for (block, countdowns) in self.countdowns.chunks_mut(64).enumerate() {
+            let mut due = Countdown::count(countdowns);
+            while due != 0 {
+                let bit = due.trailing_zeros() as usize;
+                due &= due - 1;
+                let row = block * 64 + bit;
+                let agent = &mut self.agents.values[row];
+                let before = agent.at;
+                countdowns[bit] = if agent.at != agent.towards && agent.checked == closures {
+                    agent.stride()
+                } else {
+                    let errand = &mut self.errands.values[row];
+                    let doing = |it: &Errand| (std::mem::discriminant(it), it.goal());
+                    let was_doing = doing(errand);
+                    let next = Turn { scene, id: self.ids[row], agent, errand, effects }.take();
+                    if doing(errand) != was_doing {
+                        self.errands.changed[row] = self.now;
+                    }
+                    next
+                };
+                if agent.at != before {
+                    self.agents.changed[row] = self.now;
+                }
+            }
+        }
+    }
+}
+
+fn walk(
+    city: Option<ResMut<City>>,
+    mut agents: Query<(&SimId, &mut Countdown, &mut Agent, &mut Errand), Without<Preview>>,
+    (clock, random, life_cycle): (Res<SimClock>, Res<Random>, Res<LifeCycle>),
+    (pool, mut jobs): (Res<Pool>, ResMut<Jobs>),
+    mut effects: Local<Vec<Effects>>,
+) -> Result {
+    let Some(mut city) = city.filter(|_| life_cycle.role() == Role::Host) else { return Ok(()) };
+    effects.resize_with(pool.threads(), Effects::default);
+    let count = agents.count();
+
+    let mut tables = Vec::new();
+    for (ids, countdowns, agents, errands) in agents.contiguous_iter_mut()? {
+        tables.push((
+            ids,
+            ContiguousMut::bypass_change_detection_split(countdowns).0,
+            ContiguousMut::bypass_change_detection_split(agents),
+            ContiguousMut::bypass_change_detection_split(errands),
+        ));
+    }
+    let mut batches = Vec::new();
+    for (ids, countdowns, agents, errands) in &mut tables {
+        let now = agents.1.this_run();
+        let own = ids.chunks(BATCH).zip(countdowns.chunks_mut(BATCH));
+        let agents = Column::batches(agents.0, agents.1.changed_mut());
+        let errands = Column::batches(errands.0, errands.1.changed_mut());
+        for ((ids, countdowns), (agents, errands)) in own.zip(agents.zip(errands)) {
+            batches.push(Batch { ids, countdowns, agents, errands, now });
+        }
+    }
+    let scene = Scene { city: &city, clock: &clock, random: &random };
+    // Many small tables are many batches, but no more work.
+    let threads = count.div_ceil(BATCH).clamp(1, effects.len());
+    pool.for_each_with(&mut effects[..threads], batches.into_iter(), |effects, batch| {
+        batch.run(scene, effects);
+    });
+
+    take_in(&mut city, &mut effects);
+    request::submit(&mut city, &mut jobs);
+    Ok(())
+}
+
+fn take_in(city: &mut City, effects: &mut [Effects]) {
+    let Some((all, others)) = effects.split_first_mut() else { return };
+    others.iter_mut().for_each(|other| all.requests.append(&mut other.requests));
+    all.requests.sort_by_key(|&(id, _)| id);
+    city.line.extend(all.requests.drain(..));
+    for effects in effects {
+        city.trips += std::mem::take(&mut effects.trips);
+        city.failed += std::mem::take(&mut effects.failed);
+        city.blocked += std::mem::take(&mut effects.blocked);
+    }
+}
