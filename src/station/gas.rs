@@ -6,6 +6,7 @@
 //!   made, the numbering of zones, or on whether a plane of zeros is allocated.
 //! - A tick costs in proportion to what is awake, and an edit to the zones that it touches.
 
+mod ahead;
 mod air;
 mod batches;
 mod cells;
@@ -23,6 +24,7 @@ mod mix;
 mod readings;
 mod rim;
 mod save;
+mod sight;
 mod table;
 #[cfg(test)]
 mod tests;

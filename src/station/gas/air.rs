@@ -102,6 +102,14 @@ fn clamped(value: f64, most: f64) -> f64 {
     if value > 0.0 { value.min(most) } else { 0.0 }
 }
 
+/// The x, from 0 up, for which x² + slope·x = gap.
+fn upper_root(slope: f64, gap: f64) -> f64 {
+    let gap = gap.max(0.0);
+    let root = (slope * slope + 4.0 * gap).sqrt();
+    // Of its two forms, the one that subtracts no close numbers.
+    if slope > 0.0 { 2.0 * gap / (root + slope) } else { (root - slope) / 2.0 }
+}
+
 /// The one formula for pressure. The vector kernels do the same operations in the same order.
 #[inline(always)]
 pub(super) fn pressure_kpa(moles: f64, capacity: f64, energy: f64, volume_l: f64) -> f64 {
@@ -247,6 +255,48 @@ impl Air {
         taken
     }
 
+    /// Takes out the moles of `wanted`, as far as there are that many, at this air's temperature.
+    /// Takes all if under 1e-12 mol would be left.
+    pub fn draw(&mut self, table: &GasTable, wanted: &Self) -> Self {
+        let (energy, capacity) = (self.energy_j(), self.heat_capacity(table));
+        let mut drawn = self.take(wanted);
+        // The smaller part's energy is worked out and the larger gets the rest, so that rounding
+        // gives neither a false temperature.
+        let (own, other) = (self.heat_capacity(table), drawn.heat_capacity(table));
+        let lesser = energy * clamped(own.min(other) / capacity, 1.0);
+        let greater = energy - lesser;
+        (self.0[ENERGY], drawn.0[ENERGY]) =
+            if own < other { (lesser, greater) } else { (greater, lesser) };
+        drawn
+    }
+
+    /// The share of `source` that must flow into this air for the two, each well mixed in its own
+    /// volume, to have the same pressure. It is 0 unless the source's is higher.
+    pub fn share_to_level(
+        &self,
+        table: &GasTable,
+        volume_l: f64,
+        source: &Self,
+        source_l: f64,
+    ) -> f64 {
+        if source.pressure_kpa(table, source_l) <= self.pressure_kpa(table, volume_l) {
+            return 0.0;
+        }
+        // In units of the source, the answer x solves (n + x)(u + x) = v(1 - x)(c + x).
+        let ([n, u, c], v) = (self.in_units_of(table, source), volume_l / source_l);
+        let root = upper_root((n + u + v * (c - 1.0)) / (1.0 + v), (v * c - n * u) / (1.0 + v));
+        clamped(root, 1.0)
+    }
+
+    /// The moles, the energy and the heat capacity, as multiples of those of `unit`.
+    fn in_units_of(&self, table: &GasTable, unit: &Self) -> [f64; 3] {
+        [
+            self.total_moles() / unit.total_moles(),
+            self.energy_j() / unit.energy_j(),
+            self.heat_capacity(table) / unit.heat_capacity(table),
+        ]
+    }
+
     /// How many times `source` must be added to this air for the two, well mixed in a volume, to
     /// have `target_kpa`. It is 0 if the pressure is there already, or if `source` has none.
     pub fn share_to_reach(
@@ -261,15 +311,8 @@ impl Air {
             return 0.0;
         }
         // In units of the source, the answer x solves (n + x)(u + x) = p(c + x).
-        let n = self.total_moles() / source.total_moles();
-        let u = self.energy_j() / source.energy_j();
-        let c = self.heat_capacity(table) / source.heat_capacity(table);
-        let p = target_kpa / source_kpa;
-        let (slope, gap) = (n + u - p, (p * c - n * u).max(0.0));
-        let root = (slope * slope + 4.0 * gap).sqrt();
-        // Of the two forms of the root, the one that subtracts no close numbers.
-        let share = if slope > 0.0 { 2.0 * gap / (root + slope) } else { (root - slope) / 2.0 };
-        clamped(share, MOST_ASKED)
+        let ([n, u, c], p) = (self.in_units_of(table, source), target_kpa / source_kpa);
+        clamped(upper_root(n + u - p, p * c - n * u), MOST_ASKED)
     }
 
     pub(super) fn quantities(&self) -> Quantities {

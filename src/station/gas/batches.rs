@@ -8,6 +8,8 @@ pub(super) const CHUNK_BATCH: usize = 16;
 pub(super) const ZONE_BATCH: usize = 128;
 /// With fewer batches than this, waking another thread costs more than it saves.
 const FEWEST_BATCHES: usize = 4;
+/// With more than this, batches grow: each one starts with a cold cache.
+const ENOUGH_BATCHES: usize = 64;
 
 /// A set of small numbers that can be listed and cleared in proportion to its size.
 #[derive(Default)]
@@ -89,20 +91,56 @@ impl Batch<'_> {
     pub fn iter(self) -> impl Iterator<Item = (usize, usize)> {
         self.ids.iter().map(move |&id| (id as usize, id as usize - self.first))
     }
+
+    /// Like [`iter`](Self::iter), with the places of the two ids that follow each.
+    #[inline(always)]
+    pub fn looking_ahead(self) -> impl Iterator<Item = (usize, usize, [Option<usize>; 2])> {
+        let place = move |index: usize| self.ids.get(index).map(|&id| id as usize - self.first);
+        self.iter()
+            .enumerate()
+            .map(move |(index, (id, at))| (id, at, [place(index + 1), place(index + 2)]))
+    }
 }
 
 /// Cuts ascending `ids` into batches, each with the part of `columns` that covers it.
-pub(super) fn batches<C: Columns>(
-    ids: &[u32],
-    size: usize,
-    mut columns: C,
-) -> impl Iterator<Item = (Batch<'_>, C)> + Send {
-    let size = if ids.len() < size * FEWEST_BATCHES { size * FEWEST_BATCHES } else { size };
-    let mut start = 0;
-    ids.chunks(size).map(move |ids| {
-        let first = mem::replace(&mut start, ids[ids.len() - 1] as usize + 1);
+pub(super) fn batches<C: Columns>(ids: &[u32], size: usize, columns: C) -> Batches<'_, C> {
+    let size = if ids.len() < size * FEWEST_BATCHES {
+        size * FEWEST_BATCHES
+    } else {
+        (ids.len() / ENOUGH_BATCHES).clamp(size, 4 * size)
+    };
+    Batches { runs: ids.chunks(size), columns, first: 0 }
+}
+
+/// The batches not yet handed out, and what is left of the columns, which begin at id `first`.
+pub(super) struct Batches<'a, C> {
+    runs: std::slice::Chunks<'a, u32>,
+    columns: C,
+    first: usize,
+}
+
+impl<'a, C: Columns> Iterator for Batches<'a, C> {
+    type Item = (Batch<'a>, C);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let ids = self.runs.next()?;
+        let first = mem::replace(&mut self.first, *ids.last()? as usize + 1);
         let part;
-        (part, columns) = mem::take(&mut columns).split(start - first);
-        (Batch { ids, first }, part)
-    })
+        (part, self.columns) = mem::take(&mut self.columns).split(self.first - first);
+        Some((Batch { ids, first }, part))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.runs.size_hint()
+    }
+}
+
+impl<C: Columns> DoubleEndedIterator for Batches<'_, C> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        let ids = self.runs.next_back()?;
+        let first = *ids.first()? as usize;
+        let part;
+        (self.columns, part) = mem::take(&mut self.columns).split(first - self.first);
+        Some((Batch { ids, first }, part))
+    }
 }

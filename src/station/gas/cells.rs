@@ -89,6 +89,18 @@ impl Cells {
         })
     }
 
+    /// Gives each member's place in `values` the same value.
+    #[inline(always)]
+    pub fn fill<T: Copy>(self, values: &mut [T; AREA], value: T) {
+        for (word, values) in self.0.into_iter().zip(values.as_chunks_mut::<64>().0) {
+            if word == u64::MAX {
+                values.fill(value);
+            } else {
+                Bits(word).for_each(|cell| values[cell] = value);
+            }
+        }
+    }
+
     /// The first and last cell of the rectangle around the members.
     pub fn corners(self) -> Option<(usize, usize)> {
         let first_row = self.iter().next()? / SIDE;

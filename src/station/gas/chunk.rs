@@ -52,6 +52,7 @@ pub(super) struct Chunk {
     pub planes: Vec<Plane>,
     /// A patch keeps its place for as long as its zone lasts.
     pub patches: Vec<Patch>,
+
     pub present: Quantities,
     /// A bit for each of the chunk's six faces that gas can cross.
     pub crossed: u8,
@@ -215,7 +216,7 @@ impl Chunk {
     /// Makes each of `cells` hold `air`, whose quantities must have planes.
     pub fn write(&mut self, cells: Cells, air: &Air) {
         for (quantity, plane) in self.present.iter().zip(&mut self.planes) {
-            cells.iter().for_each(|cell| plane.0[cell] = air.0[quantity]);
+            cells.fill(&mut plane.0, air.0[quantity]);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! the cell itself. That leaves a sealed cell exactly as it was, and gives the same bits in a
 //! mirrored or rotated map.
 
+use super::ahead::Ahead;
 use super::air::{Amounts, ENERGY, QUANTITIES};
 use super::cells::{Bits, Cells, DOWN, EAST, NORTH, SIDE, SOUTH, UP, WEST};
 use super::chunk::{Chunk, NO_ZONE, Patch, Pressures};
@@ -69,6 +70,7 @@ impl Diffusion<'_> {
         bench: &mut Workbench,
         chunk: &mut Chunk,
         mut pressures: Option<&mut Pressures>,
+        mut ahead: Ahead,
     ) {
         let (mut live, mut groups) = (Cells::NONE, 0);
         for patch in chunk.patches.iter().filter(|patch| mixes(self.zones, patch)) {
@@ -96,28 +98,36 @@ impl Diffusion<'_> {
         let sweep = Sweep { before, faces, groups, cv: chunk.cv(self.table) };
         let open = faces[WEST] & faces[EAST] & faces[NORTH] & faces[SOUTH] == Cells::ALL;
         unrolled!(before.len(), |count| if open {
-            sweep.run::<I, true>(isa, count, chunk, pressures.as_deref_mut());
+            sweep.run::<I, true>(isa, count, chunk, pressures.as_deref_mut(), &mut ahead);
         } else {
-            sweep.run::<I, false>(isa, count, chunk, pressures.as_deref_mut());
+            sweep.run::<I, false>(isa, count, chunk, pressures.as_deref_mut(), &mut ahead);
         });
+
         if chunk.crossed >> DOWN != 0 {
             self.swap_through_hatches(before, chunk, live, pressures);
         }
     }
 
-    /// Copies the rows that `groups` span, and the rims that they meet.
+    /// Asks the cache for the rims that a chunk will read.
+    #[inline(always)]
+    pub fn fetch_rims<I: Isa>(self, isa: I, chunk: &Chunk) {
+        for face in Bits(u64::from(chunk.crossed) & 15) {
+            self.rims[chunk.neighbours[face] as usize].fetch(isa, face ^ 1..(face ^ 1) + 1);
+        }
+    }
+
+    /// Copies `groups`, and the rims that they meet. Anything else lies behind a shut face.
     #[inline(always)]
     fn pad<I: Isa>(self, isa: I, before: &mut [Padded], chunk: &Chunk, groups: u64) {
-        let rows = groups.trailing_zeros() as usize / 4..SIDE - groups.leading_zeros() as usize / 4;
-        let planes = chunk.present.iter().zip(&chunk.planes);
-        for (Padded(to), (quantity, plane)) in before.iter_mut().zip(planes) {
-            for row in rows.clone() {
-                let row = row % SIDE;
-                for column in [0, 4, 8, 12] {
-                    isa.load(&plane.0, row * SIDE + column)
-                        .store(to, FIRST + row * STRIDE + column);
+        unrolled!(before.len(), |count| {
+            let (before, planes) = (&mut before[..count], &chunk.planes[..count]);
+            for cell in Bits(groups).map(|group| group * 4) {
+                for plane in 0..count {
+                    isa.load(&planes[plane].0, cell).store(&mut before[plane].0, padded(cell));
                 }
             }
+        });
+        for (Padded(to), quantity) in before.iter_mut().zip(chunk.present.iter()) {
             for (face, start) in [(WEST, FIRST - 1), (EAST, FIRST + SIDE)] {
                 if chunk.crossed >> face & 1 != 0 {
                     let side = self.rims[chunk.neighbours[face] as usize].side(face ^ 1, quantity);
@@ -188,14 +198,12 @@ impl Sweep<'_> {
         count: usize,
         chunk: &mut Chunk,
         mut pressures: Option<&mut Pressures>,
+        ahead: &mut Ahead,
     ) {
-        let (mut swept, [west, east, north, south]) = (self.groups, &self.faces);
+        let ([west, east, north, south], airy) = (&self.faces, chunk.airy());
         let (before, planes) = (&self.before[..count], &mut chunk.planes[..count]);
-        let any_face = *west | *east | *north | *south;
-        if OPEN {
-            swept = u64::MAX;
-        }
-        for group in Bits(swept) {
+        for group in Bits(self.groups) {
+            ahead.step(isa, count);
             let (cell, at) = (group * 4, padded(group * 4));
             let (to_west, to_east) = (isa.mask(west.lanes(group)), isa.mask(east.lanes(group)));
             let (to_north, to_south) = (isa.mask(north.lanes(group)), isa.mask(south.lanes(group)));
@@ -216,7 +224,7 @@ impl Sweep<'_> {
             if let Some(pressures) = &mut pressures {
                 let mut kpa = gauge.pressure();
                 if !OPEN {
-                    kpa = isa.mask(any_face.lanes(group)).select(kpa, isa.load(*pressures, cell));
+                    kpa = kpa & isa.mask(airy.lanes(group));
                 }
                 kpa.store(*pressures, cell);
             }

@@ -93,13 +93,12 @@ impl Atmosphere {
         let (chunk, quantities) = (&mut self.grid.chunks[id], air.quantities());
         chunk.add_planes(quantities);
         chunk.write(cells, air);
-        let (airy, kpa) = (chunk.airy(), air.pressure_kpa(&self.table, CELL_VOLUME_L));
-        for cell in cells.iter() {
-            self.grid.pressures[id][cell] = if airy.contains(cell) { kpa } else { 0.0 };
-            if let Some(zone) = chunk.zone(cell) {
-                self.zones.wake(zone);
-                self.zones.enrich(zone, quantities);
-            }
+        let pressures = &mut self.grid.pressures[id];
+        (cells & chunk.airy()).fill(pressures, air.pressure_kpa(&self.table, CELL_VOLUME_L));
+        (cells & !chunk.airy()).fill(pressures, 0.0);
+        for patch in chunk.patches.iter().filter(|patch| (patch.cells & cells).any()) {
+            self.zones.wake(patch.zone as usize);
+            self.zones.enrich(patch.zone as usize, quantities);
         }
         if (cells & chunk.border).any() {
             self.grid.stale_rims.insert(id);
@@ -188,13 +187,47 @@ impl Atmosphere {
 
     /// Takes gas from a cell as [`Air::take`] does, and returns it. The ledger is not told.
     pub fn take(&mut self, cell: CellId, wanted: &Air) -> Air {
+        self.take_with(cell, |air, _| air.take(wanted))
+    }
+
+    /// Takes gas from a cell as [`Air::draw`] does, and returns it. The ledger is not told.
+    pub fn draw(&mut self, cell: CellId, wanted: &Air) -> Air {
+        self.take_with(cell, |air, table| air.draw(table, wanted))
+    }
+
+    fn take_with(&mut self, cell: CellId, take: impl FnOnce(&mut Air, &GasTable) -> Air) -> Air {
         let mut air = self.air_in(cell);
-        let taken = air.take(wanted);
+        let taken = take(&mut air, &self.table);
         if taken != Air::EMPTY {
             let (id, cell) = cell.split();
             self.write(id, Cells::one(cell), &air);
         }
         taken
+    }
+
+    /// Takes up to `joules` of heat from a cell, without going below `floor_k`, and books it.
+    pub fn cool(&mut self, cell: CellId, joules: f64, floor_k: f64) {
+        let taken = self.take_with(cell, |air, table| {
+            let spare_j = air.energy_j() - floor_k.max(0.0) * air.heat_capacity(table);
+            let mut heat = Air::EMPTY;
+            // Less than this is rounding, and would keep the zone awake.
+            if spare_j > air.energy_j() * 1e-14 && joules > 0.0 {
+                heat.set_energy_j(joules.min(spare_j));
+            }
+            air.take(&heat)
+        });
+        self.ledger.book_heat(-taken.energy_j());
+    }
+
+    /// Destroys all the air of floors, doors and hatches, and books it as negative added gas.
+    pub fn clear_air(&mut self) {
+        let before = self.totals().air;
+        for id in 1..self.grid.chunks.len() {
+            self.write(id, self.grid.chunks[id].airy(), &Air::EMPTY);
+        }
+        let locked_in = self.totals().air;
+        self.ledger.book_removed(&before);
+        self.ledger.book_added(&locked_in);
     }
 
     /// Takes a share of a cell's air as [`Air::split`] does. The ledger is not told.

@@ -3,6 +3,7 @@
 //! A patch sums in four fixed lanes, and a zone adds its patches in the order of their positions,
 //! so no sum depends on threads, vector width or history.
 
+use super::ahead::Ahead;
 use super::air::{Air, Amounts, QUANTITIES};
 use super::cells::Bits;
 use super::chunk::{Chunk, Patch, Plane, Pressures};
@@ -84,13 +85,20 @@ fn give_and_lack<I: Isa>(isa: I, kpa: Lanes<I>, mean: Lanes<I>, mask: Lanes<I>) 
 
 /// Sums what each patch would give to its zone's pool, and the pressure that it lacks.
 #[inline(always)]
-pub(super) fn offer<I: Isa>(isa: I, zones: &Zones, chunk: &mut Chunk, pressures: &Pressures) {
+pub(super) fn offer<I: Isa>(
+    isa: I,
+    zones: &Zones,
+    chunk: &mut Chunk,
+    pressures: &Pressures,
+    mut ahead: Ahead,
+) {
     unrolled!(chunk.planes.len(), |count| {
         let planes = &chunk.planes[..count];
         for patch in chunk.patches.iter_mut().filter(|patch| mixes(zones, patch)) {
             let mean = isa.splat(zones.zones[patch.zone as usize].mean_kpa);
             let (mut gifts, mut lacks) = ([isa.splat(0.0); QUANTITIES], isa.splat(0.0));
             for group in Bits(patch.groups) {
+                ahead.step(isa, planes.len());
                 let (kpa, mask) = (isa.load(pressures, group * 4), patch.cells.lanes(group));
                 let [give, lack] = give_and_lack(isa, kpa, mean, isa.mask(mask));
                 lacks = lacks + lack;
@@ -115,6 +123,7 @@ pub(super) fn settle<I: Isa>(
     zones: &Zones,
     chunk: &mut Chunk,
     pressures: &mut Pressures,
+    mut ahead: Ahead,
 ) {
     let cv = chunk.cv(table);
     unrolled!(chunk.planes.len(), |count| {
@@ -129,9 +138,9 @@ pub(super) fn settle<I: Isa>(
             }
             let step = Step { zone, patch, cv: &cv, draw: &draw, inflow: &inflow };
             if zone.flow != Flow::NONE {
-                step.run::<I, true>(isa, &mut chunk.planes[..count], pressures);
+                step.run::<I, true>(isa, &mut chunk.planes[..count], pressures, &mut ahead);
             } else if zone.levels {
-                step.run::<I, false>(isa, &mut chunk.planes[..count], pressures);
+                step.run::<I, false>(isa, &mut chunk.planes[..count], pressures, &mut ahead);
             }
         }
     });
@@ -148,12 +157,19 @@ struct Step<'a> {
 
 impl Step<'_> {
     #[inline(always)]
-    fn run<I: Isa, const VENTS: bool>(&self, isa: I, planes: &mut [Plane], kpas: &mut Pressures) {
+    fn run<I: Isa, const VENTS: bool>(
+        &self,
+        isa: I,
+        planes: &mut [Plane],
+        kpas: &mut Pressures,
+        ahead: &mut Ahead,
+    ) {
         let (mean, keep) = (isa.splat(self.zone.mean_kpa), isa.splat(self.zone.flow.keep));
         let levels = isa.mask(if self.zone.levels { 15 } else { 0 });
         for group in Bits(self.patch.groups) {
-            let (cell, mask) = (group * 4, isa.mask(self.patch.cells.lanes(group)));
-            let kpa = isa.load(kpas, cell);
+            ahead.step(isa, planes.len());
+            let (cell, lanes) = (group * 4, self.patch.cells.lanes(group));
+            let (kpa, mask) = (isa.load(kpas, cell), isa.mask(lanes));
             let [give, lack] =
                 give_and_lack(isa, kpa, mean, if VENTS { mask & levels } else { mask });
             let mut gauge = Gauge::new(isa);
@@ -161,12 +177,12 @@ impl Step<'_> {
                 let old = isa.load(&plane.0, cell);
                 let mut new = old + (lack * isa.splat(self.draw[at]) - old * give);
                 if VENTS {
-                    new = mask.select(new * keep + isa.splat(self.inflow[at]), old);
+                    new = (new * keep + isa.splat(self.inflow[at])).over(old, lanes);
                 }
                 new.store(&mut plane.0, cell);
                 gauge.add(at, new, self.cv[at]);
             }
-            mask.select(gauge.pressure(), kpa).store(kpas, cell);
+            gauge.pressure().over(kpa, lanes).store(kpas, cell);
         }
     }
 }

@@ -10,7 +10,7 @@ use super::chunk::{Chunk, Pressures};
 use super::lanes::{Gauge, Isa, vectorized};
 use super::table::{GasTable, Reaction};
 use super::{Atmosphere, CELL_VOLUME_L};
-use crate::runtime::jobs::Pool;
+use crate::Pool;
 use crate::station::pos::Pos;
 
 /// A spark lights a fuel that is at least this share of the moles.

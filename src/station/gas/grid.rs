@@ -67,6 +67,8 @@ pub(super) struct Grid {
     pub identity: u64,
     /// Changes whenever a chunk is added.
     pub version: u64,
+    /// The lowest and highest origins.
+    pub reach: Option<(Pos, Pos)>,
 }
 
 impl Grid {
@@ -82,6 +84,7 @@ impl Grid {
             stale_rims: IdSet::default(),
             identity: unique(),
             version: 0,
+            reach: None,
         };
         grid.push(Chunk::new(Pos::default()));
         grid
@@ -108,6 +111,8 @@ impl Grid {
             }
         }
         self.by_origin.insert(chunk.origin, id as u32);
+        let (low, high) = self.reach.unwrap_or((chunk.origin, chunk.origin));
+        self.reach = Some((low.corners(chunk.origin).0, high.corners(chunk.origin).1));
         self.push(chunk);
         self.stamp(id);
         id
@@ -143,6 +148,7 @@ impl Grid {
         });
         let chunk = &mut self.chunks[id];
         (chunk.faces, chunk.crossed, chunk.border) = (faces, 0, Cells::NONE);
+
         for (face, cells) in faces.into_iter().enumerate() {
             let crossing = cells.cross(face).cross(face ^ 1);
             chunk.crossed |= u8::from(crossing.any()) << face;

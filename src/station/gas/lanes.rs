@@ -13,7 +13,8 @@ macro_rules! vectorized {
     ($pool:expr, |$isa:ident| $body:expr) => {
         match $pool.arch() {
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V3($isa) => $isa.vectorize(
+            pulp::Arch::V3($isa) => $crate::station::gas::lanes::avx2::run(
+                $isa,
                 #[inline(always)]
                 || $body,
             ),
@@ -73,6 +74,7 @@ pub(super) trait Isa: Copy {
     fn above(self, a: Raw, b: Raw) -> Raw;
     fn select(self, mask: Raw, set: Raw, clear: Raw) -> Raw;
     fn signs(self, a: Raw) -> usize;
+    fn prefetch(self, address: *const u8);
 
     #[inline(always)]
     fn splat(self, value: f64) -> Lanes<Self> {
@@ -130,15 +132,25 @@ impl Isa for Portable {
         let [a, b, c, d]: [u64; 4] = pulp::cast!(a);
         (a >> 63 | b >> 63 << 1 | c >> 63 << 2 | d >> 63 << 3) as usize
     }
+
+    #[inline(always)]
+    fn prefetch(self, _: *const u8) {}
 }
 
 #[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::_CMP_GT_OQ;
+pub(super) mod avx2 {
+    use std::arch::x86_64::{_CMP_GT_OQ, _MM_HINT_T0};
 
     use pulp::cast;
 
     use super::{Isa, Raw};
+
+    /// The `FnOnce` bound matters: without it a kernel is called through a shim that is not
+    /// inlined, and so is not compiled for AVX2.
+    #[inline(always)]
+    pub fn run<R>(isa: pulp::x86::V3, kernel: impl FnOnce() -> R) -> R {
+        isa.vectorize(kernel)
+    }
 
     macro_rules! avx {
         ($($name:ident: $intrinsic:ident $(<$constant:ident>)?;)*) => {$(
@@ -169,6 +181,11 @@ mod avx2 {
         #[inline(always)]
         fn signs(self, a: Raw) -> usize {
             self.avx._mm256_movemask_pd(cast!(a)) as usize
+        }
+
+        #[inline(always)]
+        fn prefetch(self, address: *const u8) {
+            self.sse._mm_prefetch::<_MM_HINT_T0>(address.cast());
         }
     }
 }
@@ -221,6 +238,13 @@ impl<I: Isa> Lanes<I> {
     #[inline(always)]
     pub fn select(self, set: Self, clear: Self) -> Self {
         Self(self.0, self.0.select(self.1, set.1, clear.1))
+    }
+
+    /// These numbers in `lanes`, and `old` in the others. Storing a [`select`](Self::select) over
+    /// `old` would compile to a masked store, which is very slow on some processors.
+    #[inline(always)]
+    pub fn over(self, old: Self, lanes: usize) -> Self {
+        self & self.0.mask(lanes) | old & self.0.mask(!lanes)
     }
 
     /// This mask as four bits.

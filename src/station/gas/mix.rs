@@ -4,6 +4,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::ahead::{Ahead, fetch_patches, fetch_zones};
 use super::batches::{CHUNK_BATCH, ZONE_BATCH, batches};
 use super::chunk::NO_ZONE;
 use super::diffuse::{Diffusion, Workbench};
@@ -13,7 +14,7 @@ use super::lanes::vectorized;
 use super::vent::{FACE_M2, Flow, leak_stirs};
 use super::zones::Zones;
 use super::{Atmosphere, CELL_VOLUME_L};
-use crate::runtime::jobs::Pool;
+use crate::Pool;
 
 impl Atmosphere {
     /// Runs the Mix phase of a tick of `dt_s` seconds: diffuses, equalises and vents the zones
@@ -39,14 +40,19 @@ impl Atmosphere {
         let columns = (&mut chunks[..], &mut pressures[..], &mut next_rims[..]);
         let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
         pool.for_each_with(workbenches, work, |bench, (batch, (chunks, pressures, _))| {
-            vectorized!(pool, |isa| for (_, at) in batch.iter() {
-                diffusion.run(isa, bench, &mut chunks[at], Some(&mut pressures[at]));
+            vectorized!(pool, |isa| for (_, at, next) in batch.looking_ahead() {
+                let ahead = Ahead::new(isa, chunks, Some(pressures), at, next);
+                if let Some(next) = next[0] {
+                    diffusion.fetch_rims(isa, &chunks[next]);
+                }
+                diffusion.run(isa, bench, &mut chunks[at], Some(&mut pressures[at]), ahead);
                 weigh(isa, diffusion.zones, &mut chunks[at], &pressures[at]);
             });
         });
 
         let Zones { mixing, status, zones: all, .. } = zones;
         pool.for_each(batches(mixing, ZONE_BATCH, &mut all[..]), |(batch, zones)| {
+            vectorized!(pool, |isa| fetch_patches(isa, chunks, zones, batch));
             for (id, at) in batch.iter() {
                 let zone = &mut zones[at];
                 let restless = zone.gather_pressure(chunks);
@@ -61,23 +67,30 @@ impl Atmosphere {
             }
         });
 
-        let work = batches(zones.active.ids(), CHUNK_BATCH, &mut chunks[..]);
+        // Backwards, to begin with what the first pass left in the cache, and end with what the third needs.
+        let work = batches(zones.active.ids(), CHUNK_BATCH, &mut chunks[..]).rev();
         pool.for_each(work, |(batch, chunks)| {
-            vectorized!(pool, |isa| for (id, at) in batch.iter() {
-                offer(isa, zones, &mut chunks[at], &pressures[id]);
+            vectorized!(pool, |isa| for (id, at, next) in batch.looking_ahead() {
+                let ahead = Ahead::new(isa, chunks, Some(&pressures[id - at..]), at, next);
+                offer(isa, zones, &mut chunks[at], &pressures[id], ahead);
+                fetch_zones(isa, &zones.zones, next[0].map(|next| &chunks[next]));
             });
         });
 
         let work = batches(&zones.mixing, ZONE_BATCH, &mut zones.zones[..]);
         pool.for_each(work, |(batch, zones)| {
+            vectorized!(pool, |isa| fetch_patches(isa, chunks, zones, batch));
             batch.iter().for_each(|(_, at)| zones[at].gather_pool(chunks));
         });
 
         let columns = (&mut chunks[..], &mut pressures[..], &mut rims[..]);
         let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
         pool.for_each(work, |(batch, (chunks, pressures, rims))| {
-            vectorized!(pool, |isa| for (_, at) in batch.iter() {
-                settle(isa, (table, outside), zones, &mut chunks[at], &mut pressures[at]);
+            vectorized!(pool, |isa| for (_, at, next) in batch.looking_ahead() {
+                let ahead = Ahead::new(isa, chunks, Some(pressures), at, next);
+                rims[at].fetch(isa, 0..4);
+                settle(isa, (table, outside), zones, &mut chunks[at], &mut pressures[at], ahead);
+                fetch_zones(isa, &zones.zones, next[0].map(|next| &chunks[next]));
                 rims[at].copy_from(&chunks[at]);
             });
         });
@@ -97,8 +110,13 @@ impl Atmosphere {
         let columns = (&mut grid.chunks[..], &mut grid.pressures[..], &mut grid.next_rims[..]);
         let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
         pool.for_each_with(workbenches, work, |bench, (batch, (chunks, _, rims))| {
-            vectorized!(pool, |isa| for (_, at) in batch.iter() {
-                diffusion.run(isa, bench, &mut chunks[at], None);
+            vectorized!(pool, |isa| for (_, at, next) in batch.looking_ahead() {
+                let ahead = Ahead::new(isa, chunks, None, at, next);
+                if let Some(next) = next[0] {
+                    diffusion.fetch_rims(isa, &chunks[next]);
+                }
+                rims[at].fetch(isa, 0..4);
+                diffusion.run(isa, bench, &mut chunks[at], None, ahead);
                 rims[at].copy_from(&chunks[at]);
             });
         });

@@ -142,6 +142,11 @@ impl Atmosphere {
         boxes.reduce(|all, one| (all.0.corners(one.0).0, all.1.corners(one.1).1))
     }
 
+    /// Whether there is no tile but space.
+    pub fn is_empty(&self) -> bool {
+        !self.grid.chunks.iter().any(|chunk| chunk.built.any())
+    }
+
     /// The whole map in sum. It costs in proportion to the map.
     pub fn totals(&self) -> GasTotals {
         let (mut cells, mut awake_cells, mut burning_cells) = (0, 0, 0);

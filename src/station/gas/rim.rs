@@ -3,9 +3,13 @@
 //! Rims let every chunk diffuse in place at the same time. A pass writes a rim while the chunk
 //! is still in the cache, and only the sides that gas can cross are kept current.
 
+use std::ops::Range;
+
+use super::ahead::fetch;
 use super::air::{Air, ENERGY, Quantities};
 use super::cells::{AREA, DOWN, EAST, NORTH, SIDE, SOUTH, UP, WEST};
 use super::chunk::Chunk;
+use super::lanes::Isa;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -78,6 +82,13 @@ impl Rim {
         } else {
             &[0.0; SIDE]
         }
+    }
+
+    /// Asks the cache for the sides at these faces.
+    #[inline(always)]
+    pub fn fetch<I: Isa>(&self, isa: I, faces: Range<usize>) {
+        let bytes = size_of_val(&self.sides[..]) / 4;
+        fetch(isa, &self.sides[..], faces.start * bytes..faces.end * bytes);
     }
 
     /// The air in a hatch that leads somewhere.

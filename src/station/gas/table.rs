@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
 use super::air::{Amounts, ENERGY, QUANTITIES, Quantities};
+use crate::InputError;
 
 /// The range of the table's numbers. It keeps every product and quotient of them finite.
 const NUMBERS: RangeInclusive<f64> = 1e-6..=1e12;
@@ -207,6 +208,12 @@ impl GasTable {
             let nearest = names.min_by_key(|it| strsim::osa_distance(&it.to_lowercase(), &wanted));
             GasTableError::UnknownGas { name: name.into(), nearest: nearest.unwrap_or_default() }
         })
+    }
+
+    /// Like [`gas`](Self::gas), with the error of a scenario or a command.
+    pub fn read(&self, name: &str) -> Result<Gas, InputError> {
+        let names = self.gases.iter().map(|spec| &spec.name);
+        self.gas(name).ok_or_else(|| InputError::unknown("gas", name, names))
     }
 
     /// Every gas, in order.

@@ -13,7 +13,7 @@ use rand_core::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::{Air, Atmosphere, CELL_VOLUME_L, Gas, GasTable, HeatSums, Tile};
-use crate::runtime::jobs::Pool;
+use crate::Pool;
 use crate::station::pos::Pos;
 
 const TICK_S: f64 = 0.5;

@@ -286,7 +286,7 @@ fn relabel(chunk: &mut Chunk, mut report: impl FnMut(u8)) {
     let mut left = chunk.open;
     for patch in &mut chunk.patches {
         if patch.zone == NO_ZONE {
-            patch.cells.iter().for_each(|cell| chunk.labels[cell] = NO_PATCH);
+            patch.cells.fill(&mut chunk.labels, NO_PATCH);
             *patch = Patch::new(Cells::NONE);
         }
         left = left & !patch.cells;
@@ -300,7 +300,7 @@ fn relabel(chunk: &mut Chunk, mut report: impl FnMut(u8)) {
             Some(unused) => *unused = Patch::new(cells),
             None => chunk.patches.push(Patch::new(cells)),
         }
-        cells.iter().for_each(|cell| chunk.labels[cell] = place as u8);
+        cells.fill(&mut chunk.labels, place as u8);
         report(place as u8);
     }
     chunk.patches.shrink_to_fit();

@@ -1,7 +1,7 @@
 //! Nothing comes from nowhere, whatever is done to the map.
 
 use super::{Dice, TICK_S, air, assert_balanced};
-use crate::runtime::jobs::Pool;
+use crate::Pool;
 use crate::station::gas::{Air, Tile};
 use crate::station::pos::Pos;
 

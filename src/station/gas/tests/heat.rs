@@ -1,7 +1,7 @@
 //! Heat from things.
 
 use super::{Dice, air, assert_balanced, assert_near, at, bytes, map, room, run, standard};
-use crate::runtime::jobs::Pool;
+use crate::Pool;
 use crate::station::gas::{Air, CellId, HeatSums};
 
 #[test]

@@ -1,7 +1,7 @@
 //! The same results on any threads, on any instruction set, and wherever the chunks' edges fall.
 
 use super::{Dice, TICK_S, assert_near, at, bytes, run_leaking, standard};
-use crate::runtime::jobs::Pool;
+use crate::Pool;
 use crate::station::gas::{Air, Atmosphere, GasTable, HeatSums, Tile};
 use crate::station::pos::Pos;
 

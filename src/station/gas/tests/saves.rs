@@ -1,7 +1,7 @@
 //! Saving and loading.
 
 use super::{Dice, air, at, bytes, room, run, run_leaking, standard};
-use crate::runtime::jobs::Pool;
+use crate::Pool;
 use crate::station::gas::Atmosphere;
 use crate::station::pos::Pos;
 

@@ -1,0 +1,87 @@
+//! A space station: gas in rooms and pipes, power, life and the sky, advanced by the tick.
+//!
+//! ```
+//! use bevy_app::App;
+//! use bevy_simloop::prelude::*;
+//! use bevy_simloop::station::{self, Atmosphere, StationPlugin};
+//!
+//! let mut app = App::new();
+//! app.add_plugins((SimLoopPlugins, StationPlugin));
+//! station::demo().set_up(app.world_mut())?;
+//! app.run_ticks(10)?;
+//! assert!(app.world().resource::<Atmosphere>().totals().max_pressure_kpa > 100.0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod air_spec;
+mod atmospherics;
+mod deck_plan;
+mod edits;
+mod extent;
+mod gas;
+mod lattice;
+mod life;
+mod phases;
+mod pipes;
+mod plumbing;
+mod pos;
+mod power;
+mod readings;
+mod section;
+mod sky;
+mod sum;
+mod things;
+mod view;
+
+use bevy_app::{App, Plugin};
+
+pub use air_spec::AirSpec;
+pub use atmospherics::{ATMOSPHERICS, Leak, ROOMS};
+pub use gas::{
+    Air, AirError, Atmosphere, CELL_VOLUME_L, CellId, ChangeCursor, ChunkView, GAS_CONSTANT, Gas,
+    GasSpec, GasTable, GasTableError, GasTotals, HeatSums, Ledger, ReactionSpec, Tile, ZoneId,
+};
+pub use life::{Crew, Food};
+pub use phases::{Dispatch, Hook, HookAppExt, Phase};
+pub use pipes::{PIPE_VOLUME_L, PipeNetwork, Pipes};
+pub use plumbing::{Cooler, Pump, Recycler, Regulator, Scrubber, Tank, Valve, Vent};
+pub use pos::Pos;
+pub use power::{Battery, Cables, ELECTRICITY, Generator, Load, PowerLedger, Supply, Transformer};
+pub use readings::{Reads, Sensor};
+pub use sky::{LIGHT, OCCLUSION, Sky, Solar, Sunlit, Turbine};
+pub use things::{
+    ARMSTRONG_LIMIT_KPA, Destroying, Device, Dispatcher, Effect, Intake, Needs, Newcomer, Outlet,
+    Place, Port, Quarantined, RegisterError, Registered, Thing, ThingAppExt, ThingWorldExt, Things,
+    Ticking, Turn,
+};
+
+use crate::SaveAppExt;
+use crate::scenario::{Scenario, ScenarioAppExt};
+
+/// The station's commands.
+pub mod commands {
+    pub use super::edits::{AddGas, CutCable, CutPipe, Ignite, LayCable, LayPipe, SetTile};
+    pub use super::things::{Remove, Set, Spawn};
+}
+
+/// The station's managers, phases, things, commands, scenario sections and readings. Add it after
+/// [`SimLoopPlugins`](crate::SimLoopPlugins).
+#[derive(Default, Debug)]
+pub struct StationPlugin;
+
+impl Plugin for StationPlugin {
+    fn build(&self, app: &mut App) {
+        app.add_plugins((phases::plugin, things::plugin, section::plugin, edits::plugin))
+            .add_plugins((atmospherics::plugin, power::plugin, plumbing::plugin, life::plugin))
+            .add_plugins((sky::plugin, readings::plugin))
+            .save_part::<extent::Extent>("station.extent")
+            .add_map_view(view::StationView);
+    }
+}
+
+/// The built-in demo: a small station that lives on its own life support, through a breach and a
+/// brownout.
+pub fn demo() -> Scenario {
+    let demo = Scenario::parse("demo.toml", include_str!("../assets/demo.toml"));
+    demo.expect("the demo is valid TOML").with_file("demo.txt", include_str!("../assets/demo.txt"))
+}

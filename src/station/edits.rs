@@ -1,0 +1,198 @@
+//! The commands that edit tiles, air, cables and pipes. Cutting where there is nothing to cut is
+//! no error, since a cable can burn at any tick.
+
+use std::collections::BTreeMap;
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::air_spec::{ROOM_TEMPERATURE_K, amounts, by_gas};
+use super::extent::Extent;
+use super::gas::{Air, Atmosphere, Tile};
+use super::pipes::Pipes;
+use super::pos::Pos;
+use super::power::Cables;
+use crate::input::{amount, optional_amount};
+use crate::{CommandAppExt, CommandResult, InputError, Reply, SimCommand};
+
+pub(super) fn plugin(app: &mut App) {
+    app.add_command::<SetTile>()
+        .add_command::<AddGas>()
+        .add_command::<Ignite>()
+        .add_command::<LayCable>()
+        .add_command::<CutCable>()
+        .add_command::<LayPipe>()
+        .add_command::<CutPipe>();
+}
+
+/// Implements [`SimCommand`] for a command whose only check is that `at` is on the map.
+macro_rules! command_at {
+    ($command:ty, $name:literal, $help:literal, |$this:ident, $world:ident| $reply:block) => {
+        impl SimCommand for $command {
+            const NAME: &'static str = $name;
+            const HELP: &'static str = $help;
+
+            fn check(&self, world: &World) -> Result<(), InputError> {
+                Extent::check(world, "at", self.at)
+            }
+
+            fn apply(self, $world: &mut World) -> CommandResult {
+                let $this = self;
+                Ok($reply)
+            }
+        }
+    };
+}
+
+/// The `set-tile` command.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct SetTile {
+    /// The cell.
+    pub at: Pos,
+    /// What it becomes.
+    pub tile: Tile,
+}
+
+command_at!(
+    SetTile,
+    "set-tile",
+    "at, tile: makes a cell #, ., D, O, H or a blank",
+    |this, world| {
+        world.resource_mut::<Atmosphere>().set_tile(this.at, this.tile);
+        Reply::default()
+    }
+);
+
+/// The `ignite` command.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct Ignite {
+    /// The cell that gets a spark.
+    pub at: Pos,
+}
+
+command_at!(Ignite, "ignite", "at: gives a cell a spark", |this, world| {
+    world.resource_mut::<Atmosphere>().ignite(this.at);
+    Reply::default()
+});
+
+/// The `cut-cable` command. It replies with `cut`: whether there was one.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct CutCable {
+    /// The cell.
+    pub at: Pos,
+}
+
+command_at!(CutCable, "cut-cable", "at: removes a cell's cable", |this, world| {
+    Reply::default().with("cut", world.resource_mut::<Cables>().cut(this.at))
+});
+
+/// The `cut-pipe` command. It replies with `cut`: whether there was one.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct CutPipe {
+    /// The cell, which gets the pipe's share of the gas.
+    pub at: Pos,
+}
+
+command_at!(
+    CutPipe,
+    "cut-pipe",
+    "at: removes a cell's pipe, and lets its gas out",
+    |this, world| {
+        let freed = world.resource_mut::<Pipes>().cut(this.at);
+        let mut atmosphere = world.resource_mut::<Atmosphere>();
+        let cell = atmosphere.cell(this.at);
+        Reply::default().with("cut", freed.inspect(|air| atmosphere.put(cell, air)).is_some())
+    }
+);
+
+/// The `add-gas` command.
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct AddGas {
+    /// The cell.
+    pub at: Pos,
+    /// The amounts, by the name of the gas.
+    #[serde(deserialize_with = "amounts")]
+    pub moles: BTreeMap<String, f64>,
+    /// The temperature of the new gas.
+    #[serde(default = "room_temperature_k", deserialize_with = "amount")]
+    pub temperature_k: f64,
+}
+
+fn room_temperature_k() -> f64 {
+    ROOM_TEMPERATURE_K
+}
+
+impl AddGas {
+    fn air(&self, world: &World) -> Result<Air, InputError> {
+        let table = world.resource::<Atmosphere>().table();
+        let moles = by_gas(table, &self.moles).map_err(|error| error.under("moles"))?;
+        Air::from_moles(table, moles, self.temperature_k).map_err(InputError::new)
+    }
+}
+
+impl SimCommand for AddGas {
+    const NAME: &'static str = "add-gas";
+    const HELP: &'static str = "at, moles, temperature_k: makes new gas in a cell";
+
+    fn check(&self, world: &World) -> Result<(), InputError> {
+        Extent::check(world, "at", self.at).and(self.air(world).map(drop))
+    }
+
+    fn apply(self, world: &mut World) -> CommandResult {
+        let air = self.air(world)?;
+        let mut atmosphere = world.resource_mut::<Atmosphere>();
+        let cell = atmosphere.cell(self.at);
+        atmosphere.add_gas(cell, &air);
+        Ok(Reply::default())
+    }
+}
+
+/// The `lay-cable` command, and a scenario's `[[cable]]`.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct LayCable {
+    /// One corner of a rectangle.
+    pub from: Pos,
+    /// The opposite corner, unless it is one cell.
+    pub to: Option<Pos>,
+    /// What each cable can carry. With none it never burns.
+    #[serde(default, deserialize_with = "optional_amount")]
+    pub rating_w: Option<f64>,
+}
+
+impl SimCommand for LayCable {
+    const NAME: &'static str = "lay-cable";
+    const HELP: &'static str = "from, to, rating_w: lays cable over a rectangle";
+
+    fn check(&self, world: &World) -> Result<(), InputError> {
+        Extent::check_corners(world, self.from, self.to).map(drop)
+    }
+
+    fn apply(self, world: &mut World) -> CommandResult {
+        world.resource_mut::<Cables>().lay(self.from, self.to.unwrap_or(self.from), self.rating_w);
+        Ok(Reply::default())
+    }
+}
+
+/// The `lay-pipe` command, and a scenario's `[[pipe]]`.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+pub struct LayPipe {
+    /// One corner of a rectangle.
+    pub from: Pos,
+    /// The opposite corner, unless it is one cell.
+    pub to: Option<Pos>,
+}
+
+impl SimCommand for LayPipe {
+    const NAME: &'static str = "lay-pipe";
+    const HELP: &'static str = "from, to: lays pipe over a rectangle, and mends burst pipe there";
+
+    fn check(&self, world: &World) -> Result<(), InputError> {
+        Extent::check_corners(world, self.from, self.to).map(drop)
+    }
+
+    fn apply(self, world: &mut World) -> CommandResult {
+        world.resource_mut::<Pipes>().lay(self.from, self.to.unwrap_or(self.from));
+        Ok(Reply::default())
+    }
+}

@@ -1,0 +1,84 @@
+//! The saved form of the pipes, which names each network by its first cell.
+
+use bevy_ecs::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Contents, Pipes};
+use crate::input::amount;
+use crate::station::gas::Air;
+use crate::station::lattice::{Lattice, Run};
+use crate::station::pos::Pos;
+use crate::{SavedPart, SimId};
+
+/// The pipes, as they are saved.
+#[derive(Serialize, Deserialize, Default)]
+pub struct Saved {
+    pipes: Vec<Run<()>>,
+    networks: Vec<SavedNetwork>,
+    tanks: Vec<SavedTank>,
+    burst: Vec<Pos>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedNetwork {
+    at: Pos,
+    air: Air,
+    strain: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedTank {
+    id: SimId,
+    at: Pos,
+    #[serde(deserialize_with = "amount")]
+    volume_l: f64,
+    /// Unless it is in a network.
+    air: Option<Air>,
+}
+
+impl SavedPart for Pipes {
+    type Saved = Saved;
+
+    fn save(world: &World) -> Option<impl Serialize> {
+        let Self { lattice, contents, tanks, loose, burst, .. } = world.get_resource()?;
+        let network = |network: u32| {
+            let Contents { air, strain, .. } = contents[network as usize];
+            SavedNetwork { at: lattice.first(network), air, strain }
+        };
+        let tanks = tanks.iter().map(|(&id, tank)| {
+            let air = loose.get(&(tank.at, id)).copied();
+            SavedTank { id, at: tank.at, volume_l: tank.volume_l, air }
+        });
+        let saved = Saved {
+            pipes: lattice.runs(),
+            networks: lattice.networks_in_order().into_iter().map(network).collect(),
+            tanks: tanks.collect(),
+            burst: burst.iter().copied().collect(),
+        };
+        (!saved.pipes.is_empty() || !saved.tanks.is_empty()).then_some(saved)
+    }
+
+    fn check(_: &World, saved: &Saved) -> Result<(), String> {
+        let in_order = saved.tanks.is_sorted_by(|a, b| a.id < b.id);
+        in_order.then_some(()).ok_or_else(|| "its tanks are not in id order".to_owned())
+    }
+
+    fn restore(world: &mut World, saved: Option<Saved>) {
+        let saved = saved.unwrap_or_default();
+        let lattice = Lattice::from_runs(&saved.pipes);
+        let contents = vec![Contents::default(); lattice.labels()];
+        let mut pipes =
+            Self { lattice, contents, burst: saved.burst.into_iter().collect(), ..Self::default() };
+        for SavedTank { id, at, volume_l, air } in saved.tanks {
+            pipes.fit_tank(id, at, volume_l, air.unwrap_or_default());
+        }
+        for SavedNetwork { at, air, strain } in saved.networks {
+            if let Some(network) = pipes.lattice.network(at) {
+                let contents = &mut pipes.contents[network as usize];
+                (contents.air, contents.strain) = (air, strain);
+            }
+        }
+        pipes.lattice.networks_in_order().into_iter().for_each(|network| pipes.measure(network));
+        world.insert_resource(pipes);
+    }
+}

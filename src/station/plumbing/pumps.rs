@@ -1,0 +1,158 @@
+//! The kinds that join two pipe networks: from that of their cell to that of their outlet.
+
+use bevy_ecs::prelude::*;
+use bevy_platform::collections::HashMap;
+use bevy_reflect::Reflect;
+use serde::{Deserialize, Serialize};
+
+use crate::input::amount;
+use crate::station::phases::Phase;
+use crate::station::pipes::{PipeNetwork, Pipes};
+use crate::station::pos::Pos;
+use crate::station::things::{Device, Intake, Outlet, Place, Port, Thing, Ticking, Turn};
+
+/// Both ends, if each has a pipe and they are not one volume.
+fn ends(pipes: &Pipes, from: Pos, to: Pos) -> Option<(PipeNetwork<'_>, PipeNetwork<'_>)> {
+    pipes.network(from).zip(pipes.network(to)).filter(|(from, to)| from.first() != to.first())
+}
+
+/// A `pump`: moves a volume of its network's gas each second, uphill too.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+#[require(Outlet, Device)]
+#[reflect(Component)]
+#[non_exhaustive]
+pub struct Pump {
+    /// How much it moves, at the source's pressure.
+    #[serde(deserialize_with = "amount")]
+    pub litres_per_s: f64,
+}
+
+impl Pump {
+    /// A pump of this rate.
+    pub fn new(litres_per_s: f64) -> Self {
+        Self { litres_per_s }
+    }
+}
+
+impl Thing for Pump {
+    const KIND: &'static str = "pump";
+    const PHASE: Phase = Phase::Pipes;
+    const BATCH: usize = 256;
+    type Needs = &'static Outlet;
+
+    fn tick(&mut self, &Outlet(to): &Outlet, turn: &mut Turn) {
+        turn.device_heat();
+        if let Some((source, _)) = ends(turn.pipes(), turn.pos(), to).filter(|_| turn.is_working())
+        {
+            let share = (self.litres_per_s * turn.dt_s() / source.volume_l()).clamp(0.0, 1.0);
+            turn.transfer(Port::Pipe(turn.pos()), Port::Pipe(to), &source.air().scaled(share));
+        }
+    }
+}
+
+/// A `valve`: while it is open and works, its two networks are one volume.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[require(Outlet, Device)]
+#[reflect(Component)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Valve {
+    /// Whether it is open, as it is by default.
+    pub open: bool,
+}
+
+impl Valve {
+    /// A valve that is open or shut.
+    pub fn new(open: bool) -> Self {
+        Self { open }
+    }
+}
+
+impl Default for Valve {
+    fn default() -> Self {
+        Self::new(true)
+    }
+}
+
+impl Thing for Valve {
+    const KIND: &'static str = "valve";
+    const PHASE: Phase = Phase::Pipes;
+    type Needs = ();
+}
+
+type TwoEnded<'w, 's, T> = Query<
+    'w,
+    's,
+    (&'static T, &'static Place, &'static Outlet, &'static Device, &'static Intake),
+    Ticking,
+>;
+
+pub(super) fn open_valves(valves: TwoEnded<Valve>, mut pipes: ResMut<Pipes>) {
+    let open =
+        valves.iter().filter(|(valve, .., device, intake)| valve.open && device.works_with(intake));
+    pipes.join(open.map(|(_, from, to, ..)| (from.0, to.0)));
+}
+
+/// A `regulator`: lets gas flow downhill until the network of its outlet holds a pressure.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+#[require(Outlet, Device)]
+#[reflect(Component)]
+#[non_exhaustive]
+pub struct Regulator {
+    /// The pressure at which it stops.
+    #[serde(deserialize_with = "amount")]
+    pub target_kpa: f64,
+}
+
+impl Regulator {
+    /// A regulator that stops at `target_kpa`.
+    pub fn new(target_kpa: f64) -> Self {
+        Self { target_kpa }
+    }
+}
+
+/// How many regulators have gas to pass out of each network, and into it. Each passes only its
+/// part of what it would alone, so that together they neither overshoot nor work uphill.
+#[derive(Resource, Default, Debug)]
+pub struct RegulatorCounts(HashMap<Pos, [u32; 2]>);
+
+pub(super) fn count_regulators(
+    regulators: TwoEnded<Regulator>,
+    (pipes, atmosphere): (Res<Pipes>, Res<crate::station::gas::Atmosphere>),
+    mut counts: ResMut<RegulatorCounts>,
+) {
+    counts.0.clear();
+    for (regulator, from, to, device, intake) in &regulators {
+        let Some((from, to)) = ends(&pipes, from.0, to.0) else { continue };
+        let [from_kpa, to_kpa] = [from, to].map(|it| it.pressure_kpa(atmosphere.table()));
+        if device.works_with(intake) && to_kpa < from_kpa.min(regulator.target_kpa) {
+            counts.0.entry(from.first()).or_default()[0] += 1;
+            counts.0.entry(to.first()).or_default()[1] += 1;
+        }
+    }
+}
+
+impl Thing for Regulator {
+    const KIND: &'static str = "regulator";
+    const PHASE: Phase = Phase::Pipes;
+    const BATCH: usize = 128;
+    type Needs = (&'static Outlet, Res<'static, RegulatorCounts>);
+
+    fn tick(&mut self, (&Outlet(outlet), counts): (&Outlet, &RegulatorCounts), turn: &mut Turn) {
+        turn.device_heat();
+        let Some((from, to)) = ends(turn.pipes(), turn.pos(), outlet).filter(|_| turn.is_working())
+        else {
+            return;
+        };
+        let count = |network: PipeNetwork, way: usize| {
+            f64::from(counts.0.get(&network.first()).map_or(1, |counts| counts[way].max(1)))
+        };
+        let (table, outgoing, incoming) = (turn.table(), count(from, 0), count(to, 1));
+        // As if it had its part of each network to itself.
+        let (source, source_l) = (from.air().scaled(1.0 / outgoing), from.volume_l() / outgoing);
+        let (sink, sink_l) = (to.air().scaled(1.0 / incoming), to.volume_l() / incoming);
+        let to_target = sink.share_to_reach(table, sink_l, &source, self.target_kpa);
+        let share = to_target.min(sink.share_to_level(table, sink_l, &source, source_l));
+        turn.transfer(Port::Pipe(turn.pos()), Port::Pipe(outlet), &source.scaled(share));
+    }
+}

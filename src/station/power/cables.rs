@@ -1,0 +1,115 @@
+//! The station's cables, and how long each network's weakest has been overloaded.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use bevy_ecs::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::SavedPart;
+use crate::station::lattice::{Lattice, Run};
+use crate::station::pos::Pos;
+
+const TICKS_TO_BURN: u32 = 10;
+
+/// The station's cables. Those in neighbouring cells of a deck form a network. Saved.
+#[derive(Resource, Default)]
+pub struct Cables {
+    /// Ratings, which are infinite for cables that never burn.
+    pub(super) lattice: Lattice<f64>,
+    /// For how many ticks running each of these has been the weakest of an overloaded network.
+    strain: BTreeMap<Pos, u32>,
+    /// Cleared by every edit.
+    pub(super) wired: bool,
+}
+
+impl Cables {
+    /// Lays cable over the box between two corners, both included, in place of any that is there.
+    /// With no rating, it never burns.
+    pub fn lay(&mut self, from: Pos, to: Pos, rating_w: Option<f64>) {
+        let rating_w = rating_w.map_or(f64::INFINITY, |watts| watts.max(0.0));
+        for pos in from.box_to(to) {
+            self.lattice.insert(pos, rating_w, |_, _| {});
+            self.strain.remove(&pos);
+        }
+        self.wired = false;
+    }
+
+    /// Removes a cell's cable, and returns whether there was one.
+    pub fn cut(&mut self, at: Pos) -> bool {
+        let was_there = self.lattice.remove(at).is_some();
+        self.strain.remove(&at);
+        self.wired &= !was_there;
+        was_there
+    }
+
+    /// The rating of a cell's cable, if it has one. It is infinite if the cable never burns.
+    pub fn rating_w(&self, at: Pos) -> Option<f64> {
+        self.lattice.get(at).map(|(_, rating_w)| rating_w)
+    }
+
+    /// The network of a cell's cable, as its cable with the lowest z, y, x.
+    pub fn network(&self, at: Pos) -> Option<Pos> {
+        self.lattice.network(at).map(|network| self.lattice.first(network))
+    }
+
+    /// How many networks there are.
+    pub fn network_count(&self) -> usize {
+        self.lattice.network_count()
+    }
+
+    /// Every cell with a cable, in no fixed order.
+    pub fn cells(&self) -> impl Iterator<Item = Pos> + '_ {
+        self.lattice.cells().map(|(pos, ..)| pos)
+    }
+
+    /// How many cables have been moved to another network since this value was made or loaded.
+    pub fn rebuilt_cells(&self) -> u64 {
+        self.lattice.relabelled()
+    }
+
+    /// Counts a tick for the `overloaded` cables, which are in order, and forgets all others.
+    /// Returns how many burned.
+    pub(super) fn strain(&mut self, overloaded: &[Pos]) -> u64 {
+        self.strain.retain(|at, _| overloaded.binary_search(at).is_ok());
+        let mut burned = 0;
+        for &at in overloaded {
+            let ticks = self.strain.entry(at).or_default();
+            *ticks += 1;
+            if *ticks >= TICKS_TO_BURN {
+                tracing::info!("the cable at {at} has burned through");
+                burned += u64::from(self.cut(at));
+            }
+        }
+        burned
+    }
+}
+
+impl fmt::Debug for Cables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cables").field("networks", &self.network_count()).finish_non_exhaustive()
+    }
+}
+
+/// The cables, as they are saved.
+#[derive(Serialize, Deserialize, Default)]
+pub struct Saved {
+    cables: Vec<Run<f64>>,
+    strain: Vec<(Pos, u32)>,
+}
+
+impl SavedPart for Cables {
+    type Saved = Saved;
+
+    fn save(world: &World) -> Option<impl Serialize> {
+        let Self { lattice, strain, .. } = world.get_resource()?;
+        let strain = strain.iter().map(|(&at, &ticks)| (at, ticks)).collect();
+        (lattice.network_count() > 0).then(|| Saved { cables: lattice.runs(), strain })
+    }
+
+    fn restore(world: &mut World, saved: Option<Saved>) {
+        let Saved { cables, strain } = saved.unwrap_or_default();
+        let (lattice, strain) = (Lattice::from_runs(&cables), strain.into_iter().collect());
+        world.insert_resource(Self { lattice, strain, wired: false });
+    }
+}

@@ -1,0 +1,176 @@
+//! The one site where things tick: a parallel query over each table's slices.
+//!
+//! A panic is caught once a batch, and the batch goes on after the culprit.
+
+use std::any::{TypeId, type_name};
+
+use bevy_ecs::change_detection::ContiguousMut;
+use bevy_ecs::prelude::*;
+use bevy_ecs::query::ArchetypeFilter;
+use bevy_ecs::system::{StaticSystemParam, SystemParam};
+
+use super::effects::{Answer, Effects, Outbox, Ticket};
+use super::kind::Thing;
+use super::needs::sealed::Fetch;
+use super::place::{Berth, Place};
+use super::registry::{Able, Registered};
+use super::turn::{Scene, Surroundings, Turn};
+use crate::runtime::health::catch::catch;
+use crate::{Pool, SimId};
+
+type Item<'a, T> = <<T as Thing>::Needs as Fetch>::Item<'a>;
+type Identity = (Entity, &'static SimId, &'static Place, &'static Berth);
+
+/// Gives things of the kind `T` a turn, as the built-in dispatch does: in parallel, with effects,
+/// and with a panic kept to one thing. Use it to drive things that were filtered or refused, from
+/// a system in the [`Dispatch`](crate::station::Dispatch) set of `T`'s phase.
+///
+/// `F` picks the things: `Without<Registered>` for refused ones. Previews, and things that are
+/// quarantined or being destroyed, are always left out.
+#[derive(SystemParam)]
+pub struct Dispatcher<'w, 's, T: Thing, F: ArchetypeFilter + 'static = With<Registered>> {
+    things: Query<
+        'w,
+        's,
+        (Identity, &'static mut T, <<T as Thing>::Needs as Fetch>::Columns),
+        (F, Able),
+    >,
+    resources: StaticSystemParam<'w, 's, <<T as Thing>::Needs as Fetch>::Resources>,
+    surroundings: Surroundings<'w>,
+    effects: ResMut<'w, Effects>,
+    pool: Res<'w, Pool>,
+}
+
+impl<T: Thing, F: ArchetypeFilter> Dispatcher<'_, '_, T, F> {
+    /// Calls `tick` once for each thing, in place of [`Thing::tick`].
+    ///
+    /// # Panics
+    /// Outside a `Dispatch` set, or if a needed component is stored in a sparse set.
+    pub fn for_each(&mut self, tick: impl Fn(&mut T, Item<'_, T>, &mut Turn) + Sync) {
+        let Effects { outboxes, pass, .. } = &mut *self.effects;
+        let pass = pass.as_mut().expect("a Dispatcher's system should be in a `Dispatch` set");
+        *pass += 1;
+        let answer = Answer { kind: TypeId::of::<T>(), run: answer::<T> };
+        let scene = self.surroundings.scene(*pass, Some(answer));
+        let Ok(tables) = self.things.contiguous_iter_mut() else {
+            panic!("what {} needs should be stored in tables", type_name::<T>());
+        };
+        for ((entities, ids, places, berths), things, columns) in tables {
+            let things = ContiguousMut::bypass_change_detection_split(things).0;
+            let (rows, mut needs) = (T::BATCH.max(1), T::Needs::slices(columns, &self.resources));
+            let batches = things.chunks_mut(rows).enumerate().map(|(index, things)| {
+                let range = index * rows..index * rows + things.len();
+                Batch {
+                    needs: T::Needs::split_off(&mut needs, things.len()),
+                    things,
+                    entities: &entities[range.clone()],
+                    ids: &ids[range.clone()],
+                    places: &places[range.clone()],
+                    berths: &berths[range],
+                }
+            });
+            self.pool
+                .for_each_with(outboxes, batches, |outbox, batch| batch.run(&scene, outbox, &tick));
+        }
+    }
+}
+
+struct Batch<'a, T: Thing> {
+    things: &'a mut [T],
+    needs: <T::Needs as Fetch>::Slices<'a>,
+    entities: &'a [Entity],
+    ids: &'a [SimId],
+    places: &'a [Place],
+    berths: &'a [Berth],
+}
+
+impl<T: Thing> Batch<'_, T> {
+    fn run(
+        mut self,
+        scene: &Scene,
+        outbox: &mut Outbox,
+        tick: &impl Fn(&mut T, Item<'_, T>, &mut Turn),
+    ) {
+        let mut row = 0;
+        while let Err(message) = catch(|| self.run_from(&mut row, *scene, outbox, tick)) {
+            let ticket = Ticket { id: self.ids[row], entity: self.entities[row], pass: scene.pass };
+            outbox.queues.fail(ticket, message);
+            row += 1;
+        }
+    }
+
+    /// Leaves `current` at the row whose turn it is.
+    #[inline(never)]
+    fn run_from(
+        &mut self,
+        current: &mut usize,
+        scene: Scene,
+        outbox: &mut Outbox,
+        tick: &impl Fn(&mut T, Item<'_, T>, &mut Turn),
+    ) {
+        let (things, rows) = (&mut *self.things, self.ids.len());
+        let (things, entities, ids) = (&mut things[..rows], &self.entities[..rows], self.ids);
+        let (places, berths) = (&self.places[..rows], &self.berths[..rows]);
+        for row in *current..rows {
+            *current = row;
+            let (entity, id, place, berth) =
+                (&entities[row], &ids[row], &places[row], &berths[row]);
+            let queues = &mut outbox.queues;
+            let mut turn = Turn { scene: &scene, entity, id, place, berth, queues, heat_j: 0.0 };
+            tick(&mut things[row], T::Needs::item(&mut self.needs, row), &mut turn);
+            if turn.heat_j != 0.0 {
+                outbox.heat.add(berth.cell, turn.heat_j);
+            }
+        }
+    }
+}
+
+type Filter<T> = Box<dyn Fn(&T) -> bool + Send + Sync>;
+
+#[derive(Resource)]
+pub(super) struct Filters<T: Thing>(pub Vec<Filter<T>>);
+
+impl<T: Thing> Default for Filters<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+pub(super) fn dispatch<T: Thing>(mut things: Dispatcher<T>, filters: Res<Filters<T>>) {
+    if filters.0.is_empty() {
+        return things.for_each(T::tick);
+    }
+    things.for_each(|thing, needs, turn| {
+        if filters.0.iter().all(|ticks| ticks(thing)) {
+            thing.tick(needs, turn);
+        }
+    });
+}
+
+/// Tells the things of one kind what they were granted.
+fn answer<T: Thing>(world: &mut World) {
+    fn grant<T: Thing>(
+        mut things: Query<(Identity, &mut T)>,
+        surroundings: Surroundings,
+        mut effects: ResMut<Effects>,
+    ) {
+        let Effects { outboxes, grants, .. } = &mut *effects;
+        let Outbox { heat, queues } = &mut outboxes[0];
+        for (ticket, (_, air)) in grants.iter().filter(|it| it.1.0.kind == TypeId::of::<T>()) {
+            let Ok(((ref entity, id, place, berth), mut thing)) = things.get_mut(ticket.entity)
+            else {
+                continue;
+            };
+            // After every dispatch, and apart from this thing's other turns.
+            let scene = &surroundings.scene(u32::MAX / 2 + ticket.pass, None);
+            let mut turn = Turn { scene, entity, id, place, berth, queues, heat_j: 0.0 };
+            match (catch(|| thing.bypass_change_detection().granted(air, &mut turn)), turn.ticket())
+            {
+                (Ok(()), _) if turn.heat_j == 0.0 => {}
+                (Ok(()), _) => heat.add(berth.cell, turn.heat_j),
+                (Err(message), ticket) => queues.fail(ticket, message),
+            }
+        }
+    }
+    world.run_system_cached(grant::<T>).expect("what the dispatch read should still be there");
+}

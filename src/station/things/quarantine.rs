@@ -1,0 +1,66 @@
+//! Sets a thing that panicked aside, alone, until it is released.
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use bevy_reflect::Reflect;
+use serde::{Deserialize, Serialize};
+
+use super::kind::Kinds;
+use super::registry::touch;
+use crate::{Faults, HealthAppExt, Restored, SaveAppExt, SimClock, SimId};
+
+const PLACE: &str = "the dispatch of things";
+
+/// Marks a thing that panicked. It stays registered, but takes no part in a tick until the
+/// `release` command names it.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug)]
+#[component(on_add = touch, on_remove = touch)]
+#[reflect(Component)]
+#[non_exhaustive]
+pub struct Quarantined;
+
+pub(super) fn plugin(app: &mut App) {
+    app.save_component::<Quarantined>("station.quarantined")
+        .register_type::<Quarantined>()
+        .add_releaser(release)
+        .add_observer(|_: On<Restored>, mut commands: Commands| commands.queue(list_again));
+}
+
+/// Its name, or else its kind and id.
+pub(in crate::station) fn label(world: &World, thing: Entity) -> String {
+    let Ok(thing) = world.get_entity(thing) else { return "a despawned thing".to_owned() };
+    let kind = world.resource::<Kinds>().of(thing).map_or("thing", |kind| kind.name);
+    let id = thing.get::<SimId>().copied().unwrap_or_default();
+    thing.get::<Name>().map_or_else(|| format!("{kind} {id}"), Name::to_string)
+}
+
+/// Lists a fault of a thing that ticks on.
+pub(super) fn report(world: &mut World, thing: Entity, message: &str) {
+    let (who, step) = (label(world, thing), world.resource::<SimClock>().frame_index());
+    world.resource_mut::<Faults>().report(&who, "its effects", step, message);
+}
+
+pub(super) fn quarantine(world: &mut World, thing: Entity, message: &str) {
+    let Ok(mut culprit) = world.get_entity_mut(thing) else { return report(world, thing, message) };
+    culprit.insert(Quarantined);
+    let (who, step) = (label(world, thing), world.resource::<SimClock>().frame_index());
+    world.resource_mut::<Faults>().report_quarantined(&who, PLACE, step, message);
+}
+
+fn quarantined(world: &mut World) -> Vec<Entity> {
+    let mut query = world.query_filtered::<(&SimId, Entity), With<Quarantined>>();
+    query.iter(world).sort::<&SimId>().map(|(_, thing)| thing).collect()
+}
+
+fn release(world: &mut World, name: &str) -> bool {
+    let mut named = quarantined(world);
+    named.retain(|&thing| label(world, thing) == name);
+    named.iter().for_each(|&thing| _ = world.entity_mut(thing).remove::<Quarantined>());
+    !named.is_empty()
+}
+
+fn list_again(world: &mut World) {
+    for thing in quarantined(world) {
+        quarantine(world, thing, "it failed before the save");
+    }
+}

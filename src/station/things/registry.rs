@@ -1,0 +1,286 @@
+//! Which things are registered, how many may be, and who is told when that changes.
+
+use bevy_app::App;
+use bevy_ecs::component::ComponentId;
+use bevy_ecs::lifecycle::HookContext;
+use bevy_ecs::prelude::*;
+use bevy_ecs::world::DeferredWorld;
+use bevy_reflect::Reflect;
+use serde::{Deserialize, Serialize};
+use thiserror::Error;
+
+use super::kind::Kinds;
+use super::place::Place;
+use super::quarantine::Quarantined;
+use crate::scenario::ScenarioAppExt;
+use crate::station::phases::{Hook, Phase};
+use crate::station::pos::Pos;
+use crate::{InputError, Preview, SaveAppExt, SavedPart, SimId, SimIds, Tick, TickCounter};
+
+/// Marks a registered thing. [`ThingWorldExt`] adds and removes it.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug)]
+#[component(on_add = count_in, on_remove = count_out)]
+#[reflect(Component)]
+#[non_exhaustive]
+pub struct Registered;
+
+/// Marks a thing that was registered during the last tick, until the next begins.
+#[derive(Component, Clone, Copy, Debug)]
+#[component(on_add = touch, on_remove = touch)]
+#[non_exhaustive]
+pub struct Newcomer;
+
+/// Insert this on a thing that is on its way out. It is skipped from then on.
+#[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, Default)]
+#[component(on_add = touch, on_remove = touch)]
+#[reflect(Component)]
+pub struct Destroying;
+
+pub(super) type Able =
+    (Without<Newcomer>, Without<Destroying>, Without<Quarantined>, Without<Preview>);
+
+/// A query filter for the things that take part in this tick.
+pub type Ticking = (With<Registered>, Able);
+
+/// Why a thing was not registered. Nothing has changed.
+#[derive(Error, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RegisterError {
+    /// There is no room.
+    #[error("that is past the limit of {capacity} things; raise `max_things`")]
+    Full {
+        /// How many things may be registered.
+        capacity: usize,
+    },
+    /// A capacity is below the number of things, or past [`Things::LARGEST_CAPACITY`].
+    #[error("a capacity of {0} is past the limit of 16,777,216, or below the number of things")]
+    Capacity(usize),
+    /// It is a placement preview.
+    #[error("a preview cannot be registered")]
+    Preview,
+    /// It is despawned, or marked as [`Destroying`].
+    #[error("a thing that is being destroyed cannot be registered")]
+    Destroying,
+    /// None of its components is a kind of thing.
+    #[error("it has no component that was added with `add_thing`")]
+    NoKind,
+    /// It lacks its [`Place`], or a component that its kind needs.
+    #[error("it lacks the component {0}")]
+    Lacks(String),
+    /// A [refusal](super::ThingAppExt::refuse_things) applies to it.
+    #[error("this app refuses to register that `{0}`")]
+    Refused(&'static str),
+}
+
+/// How many things are registered, and how many may be. The capacity is saved.
+#[derive(Resource, Reflect, Debug)]
+#[reflect(Resource)]
+pub struct Things {
+    capacity: usize,
+    len: usize,
+}
+
+impl Default for Things {
+    fn default() -> Self {
+        Self { capacity: 32_768, len: 0 }
+    }
+}
+
+impl Things {
+    /// The most that the capacity can be raised to.
+    pub const LARGEST_CAPACITY: usize = 1 << 24;
+
+    /// How many are registered.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether none is.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// How many may be: 32,768 by default. It stops runaway spawning, and reserves no memory.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Changes the capacity.
+    pub fn set_capacity(&mut self, capacity: usize) -> Result<(), RegisterError> {
+        if !(self.len..=Self::LARGEST_CAPACITY).contains(&capacity) {
+            return Err(RegisterError::Capacity(capacity));
+        }
+        self.capacity = capacity;
+        Ok(())
+    }
+
+    pub(super) fn room_for(&self, more: usize) -> Result<(), RegisterError> {
+        let fits = self.len.saturating_add(more) <= self.capacity;
+        fits.then_some(()).ok_or(RegisterError::Full { capacity: self.capacity })
+    }
+}
+
+impl SavedPart for Things {
+    type Saved = usize;
+
+    fn save(world: &World) -> Option<impl Serialize> {
+        Some(world.get_resource::<Self>()?.capacity).filter(|&it| it != Self::default().capacity)
+    }
+
+    fn restore(world: &mut World, saved: Option<usize>) {
+        world.resource_mut::<Self>().capacity = saved.unwrap_or(Self::default().capacity);
+    }
+}
+
+/// Registers and deregisters things. A thing that is not registered keeps its components, but
+/// doesn't tick, and takes no part in power, pipes or leaks.
+pub trait ThingWorldExt {
+    /// Spawns `thing` at a cell and registers it. One that the app
+    /// [refuses](super::ThingAppExt::refuse_things) is spawned all the same, for whoever drives it.
+    fn spawn_thing<B: Bundle>(
+        &mut self,
+        at: impl Into<Pos>,
+        thing: B,
+    ) -> Result<Entity, RegisterError>;
+
+    /// Registers an entity that has a [`Place`] and a kind. During a tick, that counts from the
+    /// next. Registering it twice is the same as once.
+    fn register_thing(&mut self, thing: Entity) -> Result<(), RegisterError>;
+
+    /// Deregisters a thing, and returns whether it was registered.
+    fn deregister_thing(&mut self, thing: Entity) -> bool;
+
+    /// Deregisters the things for which `remove` is true, asking in id order, and returns them.
+    fn remove_things_where(&mut self, remove: impl FnMut(EntityRef) -> bool) -> Vec<Entity>;
+}
+
+impl ThingWorldExt for World {
+    fn spawn_thing<B: Bundle>(
+        &mut self,
+        at: impl Into<Pos>,
+        thing: B,
+    ) -> Result<Entity, RegisterError> {
+        admit::<B>(self, 1)?;
+        let thing = self.spawn((thing, Place(at.into()))).id();
+        // What is left to stop it is a refusal, or what the app's own observers did to it.
+        let _ = self.register_thing(thing);
+        Ok(thing)
+    }
+
+    fn register_thing(&mut self, entity: Entity) -> Result<(), RegisterError> {
+        let thing = self.get_entity(entity).map_err(|_| RegisterError::Destroying)?;
+        if thing.contains::<Registered>() {
+            return Ok(());
+        }
+        check_components(self, |component| thing.contains_id(component))?;
+        self.resource::<Kinds>().check_refusals(thing)?;
+        self.resource::<Things>().room_for(1)?;
+        match self.resource::<TickCounter>().in_tick() {
+            true => self.entity_mut(entity).insert((Registered, Newcomer)),
+            false => self.entity_mut(entity).insert(Registered),
+        };
+        Ok(())
+    }
+
+    fn deregister_thing(&mut self, thing: Entity) -> bool {
+        self.get_entity_mut(thing).is_ok_and(|mut thing| thing.take::<Registered>().is_some())
+    }
+
+    fn remove_things_where(&mut self, mut remove: impl FnMut(EntityRef) -> bool) -> Vec<Entity> {
+        let all = self.resource::<SimIds>().iter().map(|(_, entity)| self.entity(entity));
+        let chosen = all.filter(|thing| thing.contains::<Registered>() && remove(*thing));
+        let mut chosen: Vec<Entity> = chosen.map(|thing| thing.id()).collect();
+        chosen.retain(|&thing| self.deregister_thing(thing));
+        chosen
+    }
+}
+
+/// Refuses `count` things made of `B` and a place, before any id is taken.
+pub(super) fn admit<B: Bundle>(world: &mut World, count: usize) -> Result<(), RegisterError> {
+    let bundle = world.register_bundle::<(B, Place)>().id();
+    let components = world.bundles().get(bundle).map_or(&[][..], |it| it.contributed_components());
+    check_components(world, |component| components.contains(&component))?;
+    world.resource::<Things>().room_for(count)
+}
+
+pub(super) fn check_components(
+    world: &World,
+    has: impl Fn(ComponentId) -> bool,
+) -> Result<(), RegisterError> {
+    if world.component_id::<Preview>().is_some_and(&has) {
+        return Err(RegisterError::Preview);
+    } else if world.component_id::<Destroying>().is_some_and(&has) {
+        return Err(RegisterError::Destroying);
+    }
+    let mut kinds = world.resource::<Kinds>().iter().filter(|kind| has(kind.component)).peekable();
+    kinds.peek().ok_or(RegisterError::NoKind)?;
+    let lacking = kinds.flat_map(|kind| &kind.needs).find(|&&needed| !has(needed));
+    match lacking.and_then(|&component| world.components().get_name(component)) {
+        Some(name) => Err(RegisterError::Lacks(name.to_string())),
+        None => Ok(()),
+    }
+}
+
+type Watcher = fn(&mut DeferredWorld, Entity);
+
+#[derive(Resource, Default)]
+struct Watchers(Vec<(ComponentId, Watcher)>);
+
+/// Calls `watcher` when an entity with a `C` is about to move, start or stop ticking, or have a
+/// component with the [`touch`] hook replaced, or when it just has.
+pub(in crate::station) fn watch<C: Component>(app: &mut App, watcher: Watcher) {
+    let component = app.world_mut().register_component::<C>();
+    app.world_mut().resource_mut::<Watchers>().0.push((component, watcher));
+}
+
+pub(in crate::station) fn touch(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    let mut next = 0;
+    while let Some(Watchers(watchers)) = world.get_resource()
+        && let thing = world.entity(entity)
+        && let Some(skipped) = watchers[next..].iter().position(|it| thing.contains_id(it.0))
+    {
+        let (_, watcher) = watchers[next + skipped];
+        next += skipped + 1;
+        watcher(&mut world, entity);
+    }
+}
+
+fn count_in(mut world: DeferredWorld, context: HookContext) {
+    world.resource_mut::<Things>().len += 1;
+    touch(world, context);
+}
+
+fn count_out(mut world: DeferredWorld, context: HookContext) {
+    world.resource_mut::<Things>().len -= 1;
+    touch(world, context);
+}
+
+pub(super) fn plugin(app: &mut App) {
+    app.init_resource::<Things>()
+        .init_resource::<Watchers>()
+        .init_resource::<Kinds>()
+        .save_part::<Things>("station.max_things")
+        .save_component::<Registered>("station.registered")
+        .save_component::<Destroying>("station.destroying")
+        .transient::<Newcomer>()
+        .register_type::<Things>()
+        .register_type::<Registered>()
+        .register_type::<Destroying>()
+        .add_systems(Tick, welcome_newcomers.before(Hook::Before(Phase::Sky)))
+        .add_section("max_things", |capacity: usize, world, _| {
+            Ok(world.resource_mut::<Things>().set_capacity(capacity).map_err(InputError::new)?)
+        });
+}
+
+fn welcome_newcomers(
+    world: &mut World,
+    newcomers: &mut QueryState<(&SimId, Entity), With<Newcomer>>,
+) {
+    let mut newcomers: Vec<_> = newcomers.iter(world).map(|(&id, thing)| (id, thing)).collect();
+    newcomers.sort_unstable_by_key(|&(id, _)| id);
+    for (_, thing) in newcomers {
+        if let Ok(mut thing) = world.get_entity_mut(thing) {
+            thing.remove::<Newcomer>();
+        }
+    }
+}

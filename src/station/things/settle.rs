@@ -1,0 +1,208 @@
+//! Applies a phase's effects, in an order that no thread and no table decides.
+
+use std::collections::BTreeSet;
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::{SystemParam, SystemState};
+use bevy_platform::collections::HashMap;
+
+use super::effects::{Answer, Destination, Effects, Outbox, Slot, Vessel};
+use super::place::{Berth, Place};
+use super::quarantine::quarantine;
+use crate::runtime::health::catch::catch;
+use crate::station::atmospherics::ATMOSPHERICS;
+use crate::station::gas::{Air, Atmosphere};
+use crate::station::phases::{Phase, Stage};
+use crate::station::pipes::Pipes;
+use crate::{Critical, Pool, Tick};
+
+/// The phases that things can tick in so far, and the map that their cells were looked up in.
+#[derive(Resource, Default)]
+struct Opened {
+    phases: BTreeSet<Phase>,
+    cells_version: u64,
+}
+
+pub(super) fn plugin(app: &mut App) {
+    app.init_resource::<Effects>().init_resource::<Opened>();
+}
+
+/// Lets things tick in `phase`.
+pub(super) fn add_to(app: &mut App, phase: Phase) {
+    if app.world_mut().resource_mut::<Opened>().phases.insert(phase) {
+        let open = open_turns.in_set(Stage::OpenTurns(phase));
+        let apply = apply_effects.in_set(Stage::ApplyEffects(phase));
+        app.add_systems(Tick, (open, apply).in_set(ATMOSPHERICS).in_set(Critical));
+    }
+}
+
+fn open_turns(
+    mut things: Query<(&Place, &mut Berth)>,
+    (atmosphere, pool): (Res<Atmosphere>, Res<Pool>),
+    (mut effects, mut opened): (ResMut<Effects>, ResMut<Opened>),
+) {
+    if opened.cells_version != atmosphere.cells_version() {
+        opened.cells_version = atmosphere.cells_version();
+        things.iter_mut().for_each(|(place, mut berth)| berth.cell = atmosphere.cell(place.0));
+    }
+    let threads = pool.threads().max(effects.outboxes.len());
+    effects.outboxes.resize_with(threads, Outbox::default);
+    effects.pass = Some(0);
+}
+
+/// Working memory that is kept so that a steady tick allocates none.
+#[derive(Default)]
+struct Scratch {
+    order: Vec<Slot>,
+    sources: HashMap<Vessel, usize>,
+    /// What each source holds, and what is asked of it.
+    demands: Vec<(Air, Air)>,
+    answers: Vec<Answer>,
+}
+
+#[derive(SystemParam)]
+struct Gases<'w> {
+    effects: ResMut<'w, Effects>,
+    atmosphere: ResMut<'w, Atmosphere>,
+    pipes: ResMut<'w, Pipes>,
+    pool: Res<'w, Pool>,
+}
+
+fn apply_effects(
+    world: &mut World,
+    state: &mut SystemState<Gases<'static>>,
+    mut scratch: Local<Scratch>,
+) -> Result {
+    let mut gases = state.get_mut(world)?;
+    gases.effects.pass = None;
+    gases.heat();
+    if gases.effects.outboxes.iter().all(|outbox| outbox.queues.is_empty()) {
+        return Ok(());
+    }
+    gases.share_out(&mut scratch);
+    scratch.answers.drain(..).for_each(|answer| (answer.run)(world));
+
+    let mut gases = state.get_mut(world)?;
+    gases.effects.grants.clear();
+    gases.heat();
+    gases.emit(&mut scratch.order);
+    gases.cool(&mut scratch.order);
+    finish(world, &mut scratch.order);
+    Ok(())
+}
+
+impl Gases<'_> {
+    fn heat(&mut self) {
+        self.atmosphere.apply_heat(&self.pool, &mut self.effects.outboxes);
+    }
+
+    /// Grants each request its share of what its source held, and only then delivers any.
+    fn share_out(&mut self, Scratch { order, sources, demands, answers }: &mut Scratch) {
+        let (effects, atmosphere, pipes) =
+            (&mut *self.effects, &mut *self.atmosphere, &mut *self.pipes);
+        effects.order(|queues| &queues.requests, order);
+        sources.clear();
+        demands.clear();
+        for slot in order.iter() {
+            let (queues, index) = effects.queues(slot);
+            let request = &queues.requests[index].1;
+            let source = *sources.entry(request.from).or_insert_with(|| {
+                let held = match request.from {
+                    Vessel::Cell(cell) => atmosphere.air_in(cell),
+                    Vessel::Pipe(network) => *pipes.air_in(network),
+                };
+                demands.push((held, Air::EMPTY));
+                demands.len() - 1
+            });
+            demands[source].1 += request.air;
+        }
+        for slot in order.iter() {
+            let (queues, index) = effects.queues(slot);
+            let request = &mut queues.requests[index].1;
+            let (held, asked) = &demands[sources[&request.from]];
+            for gas in atmosphere.table().gases().filter(|&gas| asked.moles(gas) > held.moles(gas))
+            {
+                request
+                    .air
+                    .set_moles(gas, request.air.moles(gas) / asked.moles(gas) * held.moles(gas));
+            }
+            request.air = match request.from {
+                Vessel::Cell(cell) => atmosphere.draw(cell, &request.air),
+                Vessel::Pipe(network) => {
+                    pipes.air_in_mut(network).draw(atmosphere.table(), &request.air)
+                }
+            };
+        }
+        for slot in order.iter() {
+            let (queues, index) = effects.queues(slot);
+            let (ticket, request) = &queues.requests[index];
+            match (*ticket, request.to, request.air) {
+                (_, Destination::Vessel(Vessel::Cell(cell)), air) => atmosphere.put(cell, &air),
+                (_, Destination::Vessel(Vessel::Pipe(network)), air) => {
+                    *pipes.air_in_mut(network) += air
+                }
+                (ticket, Destination::Thing(answer), air) => {
+                    atmosphere.ledger_mut().book_removed(&air);
+                    effects.grants.push((ticket, (answer, air)));
+                    if answers.iter().all(|known| known.kind != answer.kind) {
+                        answers.push(answer);
+                    }
+                }
+            }
+        }
+        effects.outboxes.iter_mut().for_each(|outbox| outbox.queues.requests.clear());
+    }
+
+    fn emit(&mut self, order: &mut Vec<Slot>) {
+        self.effects.order(|queues| &queues.emissions, order);
+        for slot in order.iter() {
+            let (queues, index) = self.effects.queues(slot);
+            let (cell, air) = &queues.emissions[index].1;
+            self.atmosphere.add_gas(*cell, air);
+        }
+        self.effects.outboxes.iter_mut().for_each(|outbox| outbox.queues.emissions.clear());
+    }
+
+    /// The highest floors go first, so that each takes what it can whatever its id.
+    fn cool(&mut self, order: &mut Vec<Slot>) {
+        self.effects.order(|queues| &queues.coolings, order);
+        let outboxes = &mut self.effects.outboxes;
+        let cooling =
+            |slot: &Slot| &outboxes[slot.thread as usize].queues.coolings[slot.index as usize].1;
+        order.sort_unstable_by(|a, b| {
+            cooling(b).floor_k.total_cmp(&cooling(a).floor_k).then(a.cmp(b))
+        });
+        for cooling in order.iter().map(cooling) {
+            self.atmosphere.cool(cooling.cell, cooling.joules, cooling.floor_k);
+        }
+        outboxes.iter_mut().for_each(|outbox| outbox.queues.coolings.clear());
+    }
+}
+
+/// Quarantines what panicked, and applies the effects that need the whole world.
+fn finish(world: &mut World, order: &mut Vec<Slot>) {
+    world.resource::<Effects>().order(|queues| &queues.panics, order);
+    for slot in order.iter() {
+        let (queues, index) = world.resource_mut::<Effects>().into_inner().queues(slot);
+        let (ticket, message) = queues.panics[index].clone();
+        quarantine(world, ticket.entity, &message);
+    }
+    world.resource::<Effects>().order(|queues| &queues.customs, order);
+    for slot in order.iter() {
+        let (queues, index) = world.resource_mut::<Effects>().into_inner().queues(slot);
+        let (ticket, effect) = &mut queues.customs[index];
+        let (source, effect) = (ticket.entity, effect.take());
+        let applied = catch(|| {
+            effect.into_iter().for_each(|apply| apply(source, world));
+            world.flush();
+        });
+        if let Err(message) = applied {
+            quarantine(world, source, &message);
+        }
+    }
+    for Outbox { queues, .. } in &mut world.resource_mut::<Effects>().outboxes {
+        queues.panics.clear();
+        queues.customs.clear();
+    }
+}

@@ -1,0 +1,191 @@
+//! The commands `spawn`, `set` and `remove`, and a scenario's `[[thing]]`.
+
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::keys::Read;
+use super::kind::{Kind, Kinds};
+use super::names::Names;
+use super::place::{Outlet, Place};
+use super::registry::{ThingWorldExt, Things, check_components};
+use crate::input::read;
+use crate::station::extent::Extent;
+use crate::station::gas::{Atmosphere, Tile};
+use crate::station::pos::Pos;
+use crate::{CommandAppExt, CommandResult, InputError, Random, Reply, SimCommand};
+
+pub(super) fn plugin(app: &mut App) {
+    app.add_command::<Spawn>().add_command::<Set>().add_command::<Remove>();
+}
+
+fn optional<T: DeserializeOwned>(
+    keys: &Map<String, Value>,
+    key: &str,
+) -> Result<Option<T>, InputError> {
+    keys.get(key).map(|value| read(value).map_err(|error| error.under(key))).transpose()
+}
+
+fn missing(key: &str) -> InputError {
+    InputError::new(format!("the key `{key}` is missing"))
+}
+
+/// The key of a kind's own cell.
+fn place_key(kind: &Kind, world: &World) -> &'static str {
+    if world.component_id::<Outlet>().is_some_and(|it| kind.brings(world, it)) {
+        "from"
+    } else {
+        "at"
+    }
+}
+
+fn place(keys: &Map<String, Value>, key: &str, world: &World) -> Result<Option<Pos>, InputError> {
+    optional(keys, key)?.map(|pos| Extent::check(world, key, pos).map(|()| pos)).transpose()
+}
+
+/// The `spawn` command: its keys are those of a `[[thing]]`.
+#[derive(Serialize, Deserialize, Clone, Debug)]
+#[serde(transparent)]
+pub struct Spawn(pub Map<String, Value>);
+
+enum Where {
+    At(Pos),
+    Scattered(usize),
+}
+
+impl Spawn {
+    fn read(&self, world: &World) -> Result<(Option<String>, Where, Read), InputError> {
+        let keys = &self.0;
+        let kind: String = optional(keys, "kind")?.ok_or_else(|| missing("kind"))?;
+        let kind = world.resource::<Kinds>().find(&kind)?;
+        let has = |it| kind.brings(world, it) || Some(it) == world.component_id::<Place>();
+        check_components(world, has).map_err(|error| InputError::new(error).under("kind"))?;
+
+        let place_key = place_key(kind, world);
+        let (others, ends): (&[&str], &[&str]) = match place_key {
+            "at" => (&["kind", "name", "at", "count"], &[]),
+            _ => (&["kind", "name", "from"], &["to"]),
+        };
+        let thing = kind.read(keys, others, None, world)?;
+        if let Some(key) =
+            ends.iter().chain(kind.keyed.required_keys).find(|it| !keys.contains_key(**it))
+        {
+            return Err(missing(key));
+        }
+        let name: Option<String> = optional(keys, "name")?;
+        let refuse = |key, cause| Err(InputError::new(cause).under(key));
+        match (place(keys, place_key, world)?, optional(keys, "count")?) {
+            _ if name.as_deref() == Some("") => refuse("name", "a name cannot be empty"),
+            (Some(at), None) => Ok((name, Where::At(at), thing)),
+            (None, Some(count)) if name.is_none() => Ok((name, Where::Scattered(count), thing)),
+            (None, Some(_)) => refuse("name", "things that are spawned by `count` have no name"),
+            (Some(_), Some(_)) => refuse("count", "give either `at` or `count`"),
+            (None, None) => Err(missing(place_key)),
+        }
+    }
+}
+
+impl SimCommand for Spawn {
+    const NAME: &'static str = "spawn";
+    const HELP: &'static str = "kind, name, at or count, and the kind's keys: adds things";
+
+    fn check(&self, world: &World) -> Result<(), InputError> {
+        self.read(world).map(drop)
+    }
+
+    fn apply(self, world: &mut World) -> CommandResult {
+        let (name, place, read) = self.read(world)?;
+        if let Some(name) = name.as_ref().filter(|name| Names::get(world, name).is_some()) {
+            return Err(InputError::new(format!("the name `{name}` is taken")).under("name"));
+        }
+        let count = if let Where::Scattered(count) = place { count } else { 1 };
+        world
+            .resource::<Things>()
+            .room_for(count)
+            .map_err(|it| InputError::new(it).under("count"))?;
+        let cells = match place {
+            Where::At(at) => vec![at],
+            Where::Scattered(count) => scatter(world, count)?,
+        };
+        for at in cells {
+            let mut thing = (read.spawn)(world, Place(at));
+            read.facets.iter().for_each(|patch| patch(&mut thing));
+            if let Some(name) = &name {
+                thing.insert(Name::new(name.clone()));
+            }
+            let thing = thing.id();
+            // One that the app refuses stays, for whoever drives it.
+            let _ = world.register_thing(thing);
+        }
+        Ok(Reply::default())
+    }
+}
+
+/// Picks floor cells at random. They come in the map's order, which is kindest to the cache.
+fn scatter(world: &mut World, count: usize) -> Result<Vec<Pos>, InputError> {
+    let cells = world.resource::<Atmosphere>().chunks().flat_map(|chunk| chunk.cells());
+    let floors: Vec<Pos> = cells.filter(|cell| cell.2 == Tile::Floor).map(|cell| cell.0).collect();
+    if floors.is_empty() && count > 0 {
+        return Err(InputError::new("the map has no `.` cell to put them on").under("count"));
+    }
+    let mut random = world.resource_mut::<Random>();
+    let stream = random.stream("station.scatter");
+    let mut picks: Vec<u64> = (0..count).map(|_| stream.below(floors.len() as u64)).collect();
+    picks.sort_unstable();
+    Ok(picks.into_iter().map(|pick| floors[pick as usize]).collect())
+}
+
+/// The `set` command: `name`, and the keys of that thing to change.
+#[derive(Serialize, Deserialize, Clone, Debug)]
+#[serde(transparent)]
+pub struct Set(pub Map<String, Value>);
+
+impl Set {
+    fn name(&self) -> Result<String, InputError> {
+        optional(&self.0, "name")?.ok_or_else(|| missing("name"))
+    }
+}
+
+impl SimCommand for Set {
+    const NAME: &'static str = "set";
+    const HELP: &'static str = "name, and the keys to change: changes a thing";
+
+    fn check(&self, _: &World) -> Result<(), InputError> {
+        self.name().map(drop)
+    }
+
+    fn apply(self, world: &mut World) -> CommandResult {
+        let thing = world.entity(Names::find(world, &self.name()?)?);
+        let kind = world.resource::<Kinds>().of(thing);
+        let kind = kind.ok_or_else(|| InputError::new("it is of no kind").under("name"))?;
+        let place_key = place_key(kind, world);
+        let read = kind.read(&self.0, &["name", place_key], Some(thing), world)?;
+        let moved = place(&self.0, place_key, world)?;
+
+        let mut thing = world.entity_mut(thing.id());
+        [read.replace].iter().chain(&read.facets).for_each(|patch| patch(&mut thing));
+        if let Some(to) = moved {
+            thing.insert(Place(to));
+        }
+        Ok(Reply::default())
+    }
+}
+
+/// The `remove` command.
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct Remove {
+    /// The thing to despawn.
+    pub name: String,
+}
+
+impl SimCommand for Remove {
+    const NAME: &'static str = "remove";
+    const HELP: &'static str = "name: despawns a thing";
+
+    fn apply(self, world: &mut World) -> CommandResult {
+        world.despawn(Names::find(world, &self.name)?);
+        Ok(Reply::default())
+    }
+}

@@ -1,0 +1,279 @@
+//! One thing's turn: what it can read, and the effects that it can ask for.
+
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::SystemParam;
+
+use super::device::{ARMSTRONG_LIMIT_KPA, Device};
+use super::effects::{Answer, Cooling, Destination, Effect, Port, Queues, Request, Ticket, Vessel};
+use super::place::{Berth, Place};
+use super::quarantine::report;
+use super::registry::ThingWorldExt;
+use crate::station::gas::{Air, Atmosphere, CellId, Gas, GasTable};
+use crate::station::pipes::Pipes;
+use crate::station::pos::Pos;
+use crate::{Random, SimClock, SimId, SimRng};
+
+/// The frozen world that turns read.
+#[derive(SystemParam)]
+pub(super) struct Surroundings<'w> {
+    atmosphere: Res<'w, Atmosphere>,
+    pipes: Res<'w, Pipes>,
+    random: Res<'w, Random>,
+    clock: Res<'w, SimClock>,
+}
+
+impl Surroundings<'_> {
+    pub fn scene(&self, pass: u32, answer: Option<Answer>) -> Scene<'_> {
+        Scene {
+            atmosphere: &self.atmosphere,
+            pressures: self.atmosphere.pressures(),
+            pipes: &self.pipes,
+            random: &self.random,
+            step: self.clock.step(),
+            dt_s: self.clock.tick_s(),
+            pass,
+            answer,
+        }
+    }
+}
+
+/// What the turns of one dispatch share.
+#[derive(Clone, Copy)]
+pub(super) struct Scene<'a> {
+    atmosphere: &'a Atmosphere,
+    pressures: &'a [f64],
+    pipes: &'a Pipes,
+    random: &'a Random,
+    step: u64,
+    dt_s: f64,
+    pub pass: u32,
+    /// None once requests have been shared out.
+    answer: Option<Answer>,
+}
+
+/// A thing's view of the station as it was when the phase began, and its way to change it.
+///
+/// Effects are applied when the phase ends, in this order: heat, draws and transfers, emitted
+/// gas, cooling, and then the rest. An amount that is not a number counts as 0.
+pub struct Turn<'a> {
+    // Columns that most ticks never read stay behind references, and so out of the cache.
+    pub(super) scene: &'a Scene<'a>,
+    pub(super) entity: &'a Entity,
+    pub(super) id: &'a SimId,
+    pub(super) place: &'a Place,
+    pub(super) berth: &'a Berth,
+    pub(super) queues: &'a mut Queues,
+    pub(super) heat_j: f64,
+}
+
+impl<'a> Turn<'a> {
+    /// The thing.
+    #[inline]
+    pub fn entity(&self) -> Entity {
+        *self.entity
+    }
+
+    /// Its stable id.
+    #[inline]
+    pub fn id(&self) -> SimId {
+        *self.id
+    }
+
+    /// Its cell.
+    #[inline]
+    pub fn pos(&self) -> Pos {
+        self.place.0
+    }
+
+    /// The length of a tick.
+    #[inline]
+    pub fn dt_s(&self) -> f64 {
+        self.scene.dt_s
+    }
+
+    /// Whether its [`Device`] is on, and was powered in the tick before or needs no power. A thing
+    /// with no device always works.
+    #[inline]
+    pub fn is_working(&self) -> bool {
+        self.berth.working
+    }
+
+    /// The air of its cell. A wall and space read as empty.
+    #[inline]
+    pub fn air(&self) -> Air {
+        self.scene.atmosphere.air_in(self.berth.cell)
+    }
+
+    /// The pressure of its cell.
+    #[inline]
+    pub fn pressure_kpa(&self) -> f64 {
+        self.scene.pressures[self.berth.cell.index()]
+    }
+
+    /// The temperature of its cell.
+    #[inline]
+    pub fn temperature_k(&self) -> f64 {
+        self.air().temperature_k(self.table())
+    }
+
+    /// The gases.
+    #[inline]
+    pub fn table(&self) -> &'a GasTable {
+        self.scene.atmosphere.table()
+    }
+
+    /// The rest of the station's air.
+    #[inline]
+    pub fn atmosphere(&self) -> &'a Atmosphere {
+        self.scene.atmosphere
+    }
+
+    /// The station's pipes.
+    #[inline]
+    pub fn pipes(&self) -> &'a Pipes {
+        self.scene.pipes
+    }
+
+    /// Random numbers that follow from the seed, `purpose`, this thing and this tick alone.
+    #[inline]
+    pub fn random(&self, purpose: &str) -> SimRng {
+        self.scene.random.keyed(purpose, *self.id, self.scene.step)
+    }
+
+    /// The base behaviour: heats its cell by `received_w × heat_ratio × dt`, if it is on, cabled
+    /// and powered, and the cell is above the [Armstrong limit](ARMSTRONG_LIMIT_KPA).
+    #[inline]
+    pub fn device_heat(&mut self) {
+        if self.pressure_kpa() > ARMSTRONG_LIMIT_KPA {
+            self.heat_j += self.berth.heat_w * self.scene.dt_s;
+        }
+    }
+
+    /// Heats its cell, or cools it as far as 0 K. A cell with no gas takes none.
+    #[inline]
+    pub fn heat(&mut self, joules: f64) {
+        if joules.is_finite() {
+            self.heat_j += joules;
+        }
+    }
+
+    /// Takes up to `joules` from its cell. Together, coolers never take it below their `floor_k`.
+    #[inline]
+    pub fn cool(&mut self, joules: f64, floor_k: f64) {
+        let cooling = Cooling { cell: self.berth.cell, joules, floor_k };
+        self.queues.coolings.push((self.ticket(), cooling));
+    }
+
+    /// Makes new gas in its cell, which the ledger books as added. In a wall or space it is vented.
+    ///
+    /// # Panics
+    /// If `air` has a gas that the table lacks.
+    #[inline]
+    pub fn emit(&mut self, air: &Air) {
+        assert!(self.table().covers(air), "the emitted air has a gas that the table lacks");
+        self.queues.emissions.push((self.ticket(), (self.berth.cell, *air)));
+    }
+
+    /// Asks for `moles` of a gas from its cell. If more is asked for than there is, all share it in
+    /// proportion. [`Thing::granted`](super::Thing::granted) gets all of this turn's draws at once.
+    ///
+    /// # Panics
+    /// In `granted`.
+    #[inline]
+    pub fn draw(&mut self, gas: Gas, moles: f64) {
+        let (ticket, answer) = (self.ticket(), self.answer());
+        let own = self.queues.requests.iter_mut().rev().take_while(|it| it.0 == ticket);
+        match own.map(|it| &mut it.1).find(|it| matches!(it.to, Destination::Thing(_))) {
+            Some(draw) => draw.air.set_moles(gas, draw.air.moles(gas) + moles.max(0.0)),
+            None => {
+                let (from, mut air) = (Vessel::Cell(self.berth.cell), Air::EMPTY);
+                air.set_moles(gas, moles);
+                self.queues
+                    .requests
+                    .push((ticket, Request { from, to: Destination::Thing(answer), air }));
+            }
+        }
+    }
+
+    /// Asks for the moles of `wanted` to be moved, at their source's temperature. It shares the
+    /// source with draws and other transfers. With no pipe at a pipe's end, nothing moves.
+    ///
+    /// # Panics
+    /// In [`Thing::granted`](super::Thing::granted).
+    #[inline]
+    pub fn transfer(&mut self, from: Port, to: Port, wanted: &Air) {
+        self.answer();
+        if let Some((from, to)) = self.vessel(from).zip(self.vessel(to))
+            && from != to
+            && wanted.total_moles() > 0.0
+        {
+            let request = Request { from, to: Destination::Vessel(to), air: *wanted };
+            self.queues.requests.push((self.ticket(), request));
+        }
+    }
+
+    /// Switches its [`Device`] on or off from the next tick. It costs nothing if that is no change.
+    #[inline]
+    pub fn switch(&mut self, on: bool) {
+        if on != self.berth.on {
+            self.effect(move |thing: Entity, world: &mut World| {
+                if let Some(&device) = world.get::<Device>(thing) {
+                    world.entity_mut(thing).insert(device.switched(on));
+                }
+            });
+        }
+    }
+
+    /// Spawns a thing, which ticks from the next tick on. If there is no room, that is a fault of
+    /// this thing, which ticks on.
+    #[inline]
+    pub fn spawn(&mut self, at: Pos, thing: impl Bundle) {
+        self.effect(move |source: Entity, world: &mut World| {
+            if let Err(error) = world.spawn_thing(at, thing) {
+                report(world, source, &format!("it could not spawn a thing: {error}"));
+            }
+        });
+    }
+
+    /// Despawns this thing.
+    #[inline]
+    pub fn despawn(&mut self) {
+        self.effect(|thing: Entity, world: &mut World| _ = world.try_despawn(thing));
+    }
+
+    /// Asks for an effect of any other kind.
+    #[inline]
+    pub fn effect(&mut self, effect: impl Effect) {
+        let apply = Box::new(move |source, world: &mut World| effect.apply(source, world));
+        self.queues.customs.push((self.ticket(), Some(apply)));
+    }
+
+    #[inline]
+    pub(super) fn ticket(&self) -> Ticket {
+        Ticket { id: *self.id, entity: *self.entity, pass: self.scene.pass }
+    }
+
+    #[inline]
+    fn answer(&self) -> Answer {
+        self.scene.answer.expect("a thing should not draw or transfer gas in `granted`")
+    }
+
+    #[inline]
+    fn vessel(&self, port: Port) -> Option<Vessel> {
+        match port {
+            Port::Cell(pos) => Some(Vessel::Cell(self.cell(pos))),
+            Port::Pipe(pos) => self.pipes().vessel(pos).map(Vessel::Pipe),
+        }
+    }
+
+    #[inline]
+    fn cell(&self, pos: Pos) -> CellId {
+        if pos == self.pos() { self.berth.cell } else { self.atmosphere().cell(pos) }
+    }
+}
+
+impl std::fmt::Debug for Turn<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Turn").field("id", self.id).finish_non_exhaustive()
+    }
+}
