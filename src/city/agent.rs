@@ -11,7 +11,7 @@ use super::streets::Cell;
 /// Someone who picks a seeded goal, asks for a path, waits for it, walks it, and starts again.
 ///
 /// Spawn one to add it to the [`City`](super::City), and despawn it at any time. It counts as
-/// changed when it moves or gets a path.
+/// changed when it moves or gets a path, and its [`Errand`] does when the variant or goal changes.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
 #[reflect(Component)]
 #[require(Errand, Countdown)]
@@ -117,16 +117,21 @@ impl Countdown {
     /// Counts a step for up to 64 agents, and returns a bit for each whose turn it is.
     #[inline]
     pub(super) fn count(block: &mut [Self]) -> u64 {
-        const TOP_BITS: u64 = 0x8080_8080_8080_8080;
+        const ONES: u64 = 0x0101_0101_0101_0101;
+        const TOPS: u64 = ONES << 7;
         /// Multiplying by this gathers the top bits of a word's bytes in its highest byte.
         const GATHER: u64 = 0x0002_0408_1020_4081;
-        let mut bytes = [0; 64];
-        for (byte, left) in bytes.iter_mut().zip(block) {
-            left.0 = left.0.wrapping_sub(1);
-            *byte = left.0;
+        let ((words, rest), mut due) = (block.as_chunks_mut::<8>(), 0);
+        for left in rest.iter_mut().rev() {
+            left.0 = (left.0 & 127).wrapping_sub(1);
+            due = due << 1 | u64::from(left.0 >> 7);
         }
-        bytes.as_chunks().0.iter().rev().fold(0, |due, &word| {
-            due << 8 | (u64::from_le_bytes(word) & TOP_BITS).wrapping_mul(GATHER) >> 56
-        })
+        for word in words.iter_mut().rev() {
+            // Eight at once: with its top bit set, no byte borrows from the next.
+            let left = ((u64::from_le_bytes(word.map(|it| it.0)) | TOPS) - ONES) ^ TOPS;
+            *word = left.to_le_bytes().map(Self);
+            due = due << 8 | (left & TOPS).wrapping_mul(GATHER) >> 56;
+        }
+        due
     }
 }

@@ -136,7 +136,11 @@ impl<'a> Lines<'a> {
         if text.len() > MAX_BYTES {
             return Err(Cause::TooLarge.on(1));
         }
-        Ok(Self { lines: text.trim_start_matches('\u{feff}').trim_end().lines(), number: 0 })
+        let lines = text.trim_start_matches('\u{feff}').trim_end().lines();
+        if lines.clone().next().is_some_and(|first| first.trim().contains('\r')) {
+            return Err(Cause::LoneReturns.on(1));
+        }
+        Ok(Self { lines, number: 0 })
     }
 
     /// Reads a line that starts with `key`, and gives the rest of it to `value`.

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use super::agent::Agent;
 use super::moving_ai::parse_map;
 use super::state::City;
-use super::streets::StreetMap;
+use super::streets::{Cell, StreetMap};
 use super::walk;
 use crate::scenario::{Scenario, SectionError};
-use crate::{InputError, Random};
+use crate::{InputError, Random, SimRng};
 
 const DEADLINE_STEPS: u32 = 64;
 /// Leaves room for agents who take a quarter longer.
@@ -26,7 +26,7 @@ pub struct CityPlan {
 }
 
 impl CityPlan {
-    /// A city on `map` with this many agents, each on a seeded open cell.
+    /// A city on `map` with this many agents, each on a seeded open cell, seldom a sealed-off one.
     pub fn new(map: StreetMap, agents: u64) -> Self {
         let steps_per_cell = Agent::STEPS_PER_CELL.into();
         Self { map, agents, deadline_steps: DEADLINE_STEPS, steps_per_cell }
@@ -61,7 +61,7 @@ impl CityPlan {
         let (random, spread) = (random.stream("city.agents"), u64::from(self.steps_per_cell / 4));
         let agents: Vec<_> = (0..self.agents)
             .filter_map(|_| {
-                let at = self.map.nth_open(random.below(self.map.open_count().into()) as u32)?;
+                let at = home(&self.map, random)?;
                 let pace = u64::from(self.steps_per_cell) - spread + random.below(2 * spread + 1);
                 Some(Agent::new(at).with_steps_per_cell(pace as u8))
             })
@@ -86,6 +86,20 @@ impl CityPlan {
         };
         Err(InputError::new(cause).under(key))
     }
+}
+
+/// A seeded open cell from which a seeded goal can be reached, unless few can. An agent in a sealed
+/// yard would do nothing but fail.
+fn home(map: &StreetMap, random: &mut SimRng) -> Option<Cell> {
+    const TRIES: usize = 4;
+    let mut home = map.pick_open(random)?;
+    for _ in 0..TRIES {
+        if map.connects(home, map.pick_open(random)?) {
+            break;
+        }
+        home = map.pick_open(random)?;
+    }
+    Some(home)
 }
 
 /// The keys of `[city]`.

@@ -19,6 +19,8 @@ pub use cell::Cell;
 pub(super) use grid::{Grid, Heading};
 use runs::Runs;
 
+use crate::SimRng;
+
 /// A grid of open and closed cells, with the indexes that make searches on it fast.
 ///
 /// Share it between threads in an [`Arc`], and edit it through [`Arc::make_mut`], so that searches
@@ -138,6 +140,11 @@ impl StreetMap {
     /// The open cell with `n` others before it, row by row from the top left.
     pub fn nth_open(&self, n: u32) -> Option<Cell> {
         self.runs().nth_open(n).map(|index| self.grid.cell(index))
+    }
+
+    /// Draws one of the open cells, each as likely as the next, unless there is none.
+    pub fn pick_open(&self, random: &mut SimRng) -> Option<Cell> {
+        self.nth_open(random.below(self.open_count().into()) as u32)
     }
 
     /// Whether both cells are open and some path joins them. It takes no search.

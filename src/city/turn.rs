@@ -73,8 +73,7 @@ impl Turn<'_> {
         let Scene { city, clock, random } = self.scene;
         if clock.is_turn_of(self.id) && self.stand_on_a_street() {
             let mut random = random.keyed("city.goal", self.id, clock.step());
-            let nth = random.below(city.map.open_count().into()) as u32;
-            if let Some(goal) = city.map.nth_open(nth) {
+            if let Some(goal) = city.map.pick_open(&mut random) {
                 return self.ask(goal);
             }
         }

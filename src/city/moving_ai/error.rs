@@ -35,6 +35,8 @@ impl MovingAiError {
 pub(super) enum Cause {
     #[error("the file is over the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
+    #[error("the lines end in a carriage return alone; save the file with LF or CRLF line ends")]
+    LoneReturns,
     #[error("expected {what}, found {found}")]
     Expected { what: &'static str, found: String },
     #[error(transparent)]

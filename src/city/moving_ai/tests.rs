@@ -43,6 +43,7 @@ fn files_as_people_save_them_read_like_clean_ones() {
 fn a_bad_map_is_refused_with_the_line_and_the_cause() {
     for (from, to, message) in [
         (MAP, "", "line 1: expected `type octile`, found the end of the file"),
+        ("\n", "\r", "line 1: the lines end in a carriage return alone"),
         ("octile", "hex", "line 1: expected `type octile`, found \"type hex\""),
         ("2", "-2", "line 2: expected `height` and a whole number"),
         ("2", "0", "line 3: a street map of 4 by 0 is outside the limit"),

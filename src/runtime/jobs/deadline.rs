@@ -35,6 +35,11 @@ impl JobId {
     pub fn deadline(self) -> u64 {
         self.deadline
     }
+
+    /// How many jobs were requested before it.
+    pub(super) fn number(self) -> u64 {
+        self.number
+    }
 }
 
 /// A job to hand to [`Jobs::request`].

@@ -103,6 +103,10 @@ impl SavedPart for SavedJobs {
         if !saved.jobs.is_sorted_by(|earlier, later| earlier.id < later.id) {
             return Err("its jobs are out of order".to_owned());
         }
+        // A later request would otherwise sort before a saved one, and its result be lost.
+        if saved.jobs.iter().any(|job| job.id.number() >= saved.requested) {
+            return Err("it has a job that was never requested".to_owned());
+        }
         saved.tasks(world).map(drop)
     }
 
