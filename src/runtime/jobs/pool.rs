@@ -3,18 +3,15 @@
 //! Which thread takes which batch is a matter of timing, so a pass must give the same result for
 //! any assignment: it writes only to its own batch, or to per-thread sums that commute exactly.
 
-use std::hint::spin_loop;
+mod crew;
+
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bevy_ecs::prelude::Resource;
 use pulp::Arch;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// How long the caller spins for the last batch before it sleeps. Waking up costs more than most
-/// batches do.
-const SPINS_BEFORE_SLEEP: u32 = 4_000;
+use crew::Crew;
 
 /// The threads and the instruction set that parallel passes use. Neither changes any result.
 ///
@@ -22,7 +19,7 @@ const SPINS_BEFORE_SLEEP: u32 = 4_000;
 /// Clones share those threads.
 #[derive(Resource, Clone, Debug)]
 pub struct Pool {
-    helpers: Option<Arc<ThreadPool>>,
+    helpers: Option<Arc<Crew>>,
     arch: Arch,
 }
 
@@ -39,12 +36,7 @@ impl Pool {
     /// # Panics
     /// If the system refuses to start a thread.
     pub fn new(threads: usize) -> Self {
-        let helpers = (threads > 1).then(|| {
-            let builder = ThreadPoolBuilder::new()
-                .num_threads(threads - 1)
-                .thread_name(|index| format!("simloop-pool-{index}"));
-            Arc::new(builder.build().expect("the pool's threads should start"))
-        });
+        let helpers = (threads > 1).then(|| Arc::new(Crew::new(threads - 1)));
         Self { helpers, arch: Arch::new() }
     }
 
@@ -57,7 +49,7 @@ impl Pool {
 
     /// How many threads work on a pass.
     pub fn threads(&self) -> usize {
-        1 + self.helpers.as_ref().map_or(0, |helpers| helpers.current_num_threads())
+        1 + self.helpers.as_ref().map_or(0, |helpers| helpers.len())
     }
 
     /// The name of the instruction set in use, or `"off"`.
@@ -118,24 +110,52 @@ impl Pool {
             return batches.for_each(|batch| work(own, batch));
         };
 
-        let batches = Mutex::new(batches);
-        let next = || batches.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let drain = |scratch: &mut S| std::iter::from_fn(next).for_each(|it| work(scratch, it));
-        let busy = AtomicUsize::new(lent.len());
-        helpers.in_place_scope(|scope| {
-            for scratch in lent {
-                scope.spawn(|_| {
-                    drain(scratch);
-                    busy.fetch_sub(1, Ordering::Relaxed);
+        let (batches, lent) = (Mutex::new(batches), Mutex::new(lent.iter_mut()));
+        let drain = |scratch: &mut S| {
+            std::iter::from_fn(|| next(&batches)).for_each(|batch| work(scratch, batch));
+        };
+        helpers.run(&|| next(&lent).into_iter().for_each(drain), || drain(own));
+    }
+}
+
+fn next<I: Iterator>(shared: &Mutex<I>) -> Option<I::Item> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner).next()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+    use std::sync::Barrier;
+
+    use super::Pool;
+
+    #[test]
+    fn every_batch_runs_once_even_in_nested_and_concurrent_passes() {
+        let pool = Pool::new(4);
+        let count = || {
+            let mut counts = [0; 64];
+            for _ in 0..500 {
+                pool.for_each(counts.chunks_mut(8), |outer| {
+                    pool.for_each(outer.iter_mut(), |count| *count += 1);
                 });
             }
-            drain(own);
-            for _ in 0..SPINS_BEFORE_SLEEP {
-                if busy.load(Ordering::Relaxed) == 0 {
-                    break;
-                }
-                spin_loop();
-            }
-        });
+            assert_eq!(counts, [500; 64]);
+        };
+        std::thread::scope(|scope| _ = [scope.spawn(count), scope.spawn(count)]);
+    }
+
+    #[test]
+    fn all_threads_take_part_and_a_panic_on_any_reaches_the_caller() {
+        let (pool, all_here) = (Pool::new(3), Barrier::new(3));
+        for culprit in 0..3 {
+            let pass = || {
+                pool.for_each_with(&mut [0, 1, 2], 0..3, |thread, _| {
+                    all_here.wait();
+                    assert!(*thread != culprit, "on purpose");
+                });
+            };
+            let panic = catch_unwind(AssertUnwindSafe(pass)).unwrap_err();
+            assert_eq!(panic.downcast_ref(), Some(&"on purpose"));
+        }
     }
 }
