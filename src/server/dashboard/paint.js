@@ -1,0 +1,246 @@
+// Draws a raster. Its cells become one image when it arrives, so panning costs the same on any
+// map; walls' edges and doors are added only for the cells in view, once those are large enough.
+
+/** @import { Raster } from "./api.js" */
+/** @import { Camera, Point } from "./camera.js" */
+
+const [VOID, OPEN, SOLID, SHUT, PASSAGE] = [0, 1, 2, 3, 4];
+export const GROUND_NAMES = ["nothing", "open", "solid", "shut door", "passage"];
+export const NO_LEVEL = 255;
+
+/**
+ * By unit. Each rises in lightness, so that it reads without colour vision too.
+ * @type {Record<string, string[]>}
+ */
+const RAMPS = {
+  K: ["#141a3c", "#43287c", "#963a78", "#e2624c", "#f9ad4a", "#fdf3b8"],
+  W: ["#1c2338", "#584a34", "#a5782c", "#e8b23c", "#fff0b0"],
+  other: ["#1c1238", "#2c2f7c", "#23609b", "#1f8f9f", "#4cc2a4", "#d3f3b4"],
+};
+const MARKS = [
+  "#ffffff",
+  "#ffd166",
+  "#ff8fa3",
+  "#b8a6ff",
+  "#8ee6ff",
+  "#c3f584",
+  "#ffa968",
+  "#f3a6ff",
+];
+const [WALL, WALL_EDGE, FLOOR, DOOR, INK] = ["#333e52", "#7686a3", "#182030", "#ffa14a", "#070a10"];
+/** From this many pixels to a cell, details are drawn. */
+const DETAILED = 6;
+
+/** @param {string} unit */
+export const rampOf = (unit) => RAMPS[unit] ?? RAMPS.other;
+
+/** @type {Map<string, string>} */
+const markColours = new Map();
+
+/**
+ * A kind keeps its colour for as long as the page is open.
+ * @param {string} kind
+ */
+export function colourOf(kind) {
+  const index = markColours.size;
+  const colour = markColours.get(kind) ?? MARKS[index] ?? `hsl(${(index * 137.5) % 360} 75% 66%)`;
+  markColours.set(kind, colour);
+  return colour;
+}
+
+/**
+ * @param {OffscreenCanvas} canvas
+ */
+function penOf(canvas) {
+  const pen = canvas.getContext("2d", { willReadFrequently: true });
+  if (!pen) throw new Error("this browser cannot draw");
+  return pen;
+}
+
+/**
+ * The pixel for each level, followed by those for a wall and a shut door.
+ * @param {string} unit
+ */
+function paletteOf(unit) {
+  const pen = penOf(new OffscreenCanvas(258, 1));
+  const ramp = pen.createLinearGradient(0, 0, NO_LEVEL, 0);
+  rampOf(unit).forEach((colour, index, all) => ramp.addColorStop(index / (all.length - 1), colour));
+  for (const [index, fill] of [ramp, FLOOR, WALL, DOOR].entries()) {
+    pen.fillStyle = fill;
+    pen.fillRect(index && NO_LEVEL - 1 + index, 0, 258, 1);
+  }
+  return new Uint32Array(pen.getImageData(0, 0, 258, 1).data.buffer);
+}
+
+/**
+ * One pixel for each sample.
+ * @param {Raster} raster
+ */
+export function imageOf({ columns, rows, ground, levels, unit }) {
+  const [image, palette] = [new ImageData(columns, rows), paletteOf(unit)];
+  const pixels = new Uint32Array(image.data.buffer);
+  for (let index = 0; index < pixels.length; index++) {
+    const [kind, level] = [ground[index], levels[index]];
+    if (level !== NO_LEVEL && kind !== SHUT) pixels[index] = palette[level];
+    else if (kind !== VOID)
+      pixels[index] = palette[kind === SOLID ? 256 : kind === SHUT ? 257 : NO_LEVEL];
+  }
+  return createImageBitmap(image);
+}
+
+/**
+ * @typedef {object} Scene
+ * @property {Raster} raster
+ * @property {ImageBitmap} image
+ *
+ * @typedef {object} Overlay
+ * @property {Set<string>} hiddenKinds
+ * @property {Point} [hovered]
+ * @property {Point} [selected]
+ */
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Camera} camera
+ * @param {Scene | undefined} scene
+ * @param {Overlay} overlay
+ */
+export function paint(canvas, camera, scene, { hiddenKinds, hovered, selected }) {
+  const [width, height] = camera.middle.map((half) => Math.round(2 * half * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const pen = canvas.getContext("2d");
+  pen?.reset();
+  if (!pen || !scene) return;
+  const { raster, image } = scene;
+
+  // From here on, the unit is a cell and the origin is the raster's corner.
+  const scale = camera.scale * devicePixelRatio;
+  pen.setTransform(scale, 0, 0, scale, width / 2, height / 2);
+  pen.translate(raster.left - camera.x, raster.top - camera.y);
+  pen.imageSmoothingEnabled = scale * raster.step < 2;
+  pen.drawImage(image, 0, 0, raster.columns * raster.step, raster.rows * raster.step);
+
+  const visible = camera.visible();
+  const box = {
+    left: Math.max(visible.left - raster.left, 0),
+    top: Math.max(visible.top - raster.top, 0),
+    right: Math.min(visible.right - raster.left, raster.width - 1),
+    bottom: Math.min(visible.bottom - raster.top, raster.height - 1),
+  };
+  if (camera.scale >= DETAILED && raster.step === 1)
+    paintDetails(pen, raster, box, 1 / camera.scale);
+  paintMarks(pen, raster, box, camera.scale, hiddenKinds);
+
+  for (const [cell, weight] of /** @type {const} */ ([
+    [hovered, 1],
+    [selected, 2.5],
+  ])) {
+    if (!cell) continue;
+    const side = Math.max(1, 8 / camera.scale);
+    const [x, y] = [cell[0] - raster.left + (1 - side) / 2, cell[1] - raster.top + (1 - side) / 2];
+    for (const [colour, extra] of /** @type {const} */ ([
+      [INK, 2],
+      ["#fff", 0],
+    ])) {
+      Object.assign(pen, { strokeStyle: colour, lineWidth: (weight + extra) / camera.scale });
+      pen.strokeRect(x, y, side, side);
+    }
+  }
+}
+
+/** @typedef {{left: number, top: number, right: number, bottom: number}} Box */
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Raster} raster
+ * @param {Box} box
+ * @param {number} pixel The size of one, in cells.
+ */
+function paintDetails(pen, { ground, width, height }, box, pixel) {
+  /** @type {(x: number, y: number) => number} */
+  const at = (x, y) => (x < 0 || y < 0 || x >= width || y >= height ? VOID : ground[y * width + x]);
+  const [grid, edges, doors, frames] = Array.from({ length: 4 }, () => new Path2D());
+  for (let x = box.left; x <= box.right; x++)
+    grid.rect(x, box.top, pixel, box.bottom - box.top + 1);
+  for (let y = box.top; y <= box.bottom; y++)
+    grid.rect(box.left, y, box.right - box.left + 1, pixel);
+  for (let y = box.top; y <= box.bottom; y++) {
+    for (let x = box.left; x <= box.right; x++) {
+      const kind = at(x, y);
+      if (kind === VOID || kind === OPEN) continue;
+      const upright = at(x, y - 1) === SOLID || at(x, y + 1) === SOLID;
+      if (kind === SHUT) {
+        if (upright) doors.rect(x + 0.5 - pixel / 2, y, pixel, 1);
+        else doors.rect(x, y + 0.5 - pixel / 2, 1, pixel);
+      } else if (kind === PASSAGE) {
+        for (const end of [0, 0.82]) {
+          if (upright) frames.rect(x + 0.2, y + end, 0.6, 0.18);
+          else frames.rect(x + end, y + 0.2, 0.18, 0.6);
+        }
+      } else {
+        if (at(x - 1, y) !== SOLID) edges.rect(x, y, pixel, 1);
+        if (at(x + 1, y) !== SOLID) edges.rect(x + 1 - pixel, y, pixel, 1);
+        if (at(x, y - 1) !== SOLID) edges.rect(x, y, 1, pixel);
+        if (at(x, y + 1) !== SOLID) edges.rect(x, y + 1 - pixel, 1, pixel);
+      }
+    }
+  }
+  /** @type {[Path2D, string][]} */
+  const fills = [
+    [grid, "#070a1022"],
+    [edges, WALL_EDGE],
+    [doors, INK],
+    [frames, DOOR],
+  ];
+  for (const [path, colour] of fills) {
+    pen.fillStyle = colour;
+    pen.fill(path);
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Raster} raster
+ * @param {Box} box
+ * @param {number} scale
+ * @param {Set<string>} hiddenKinds
+ */
+function paintMarks(pen, { markCells, markKinds, kinds, width }, box, scale, hiddenKinds) {
+  const colours = kinds.map((kind) => (hiddenKinds.has(kind) ? "" : colourOf(kind)));
+  /** @type {Map<number, Set<number>>} */
+  const cells = new Map();
+  const dot = Math.max(0.55, 1.2 / scale);
+  let current = -1;
+  for (const [index, cell] of markCells.entries()) {
+    const [x, y, kind] = [cell % width, Math.floor(cell / width), markKinds[index]];
+    if (!colours[kind] || x < box.left || x > box.right || y < box.top || y > box.bottom) continue;
+    if (scale >= DETAILED) {
+      cells.set(cell, (cells.get(cell) ?? new Set()).add(kind));
+    } else {
+      if (kind !== current) pen.fillStyle = colours[(current = kind)];
+      pen.fillRect(x + (1 - dot) / 2, y + (1 - dot) / 2, dot, dot);
+    }
+  }
+
+  // Several kinds on one cell share its disc.
+  Object.assign(pen, { strokeStyle: INK, lineWidth: Math.min(2.5 / scale, 0.2) });
+  for (const [cell, here] of cells) {
+    const [x, y] = [(cell % width) + 0.5, Math.floor(cell / width) + 0.5];
+    pen.beginPath();
+    pen.arc(x, y, 0.25, 0, 2 * Math.PI);
+    pen.stroke();
+    for (const [index, kind] of [...here].entries()) {
+      pen.fillStyle = colours[kind];
+      pen.beginPath();
+      pen.moveTo(x, y);
+      pen.arc(
+        x,
+        y,
+        0.25,
+        (2 * Math.PI * index) / here.size,
+        (2 * Math.PI * (index + 1)) / here.size,
+      );
+      pen.fill();
+    }
+  }
+}

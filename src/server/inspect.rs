@@ -1,0 +1,199 @@
+//! The inspector: a snapshot of components and resources, by reflection.
+//!
+//! It sees every type that derives `Reflect` and is registered with `App::register_type`. A
+//! snapshot is bounded, whatever is asked for, and says when it was cut.
+
+mod value;
+
+use std::any::TypeId;
+
+use bevy_ecs::component::ComponentId;
+use bevy_ecs::prelude::*;
+use bevy_ecs::reflect::{AppTypeRegistry, ReflectComponent};
+use bevy_reflect::{TypeInfo, TypeRegistry};
+use bevy_utils::prelude::DebugName;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::link::{Link, Refusal};
+use crate::{InputError, SimClock, SimId, SimIds, TickCounter};
+use value::Walk;
+
+const DEEPEST: usize = 32;
+const MOST_ENTITIES: usize = 100_000;
+
+#[derive(Deserialize, Debug)]
+#[serde(default)]
+pub(super) struct Request {
+    /// Short names or whole paths. With none, every type.
+    types: Vec<String>,
+    /// The fields of structs to show. With none, every field.
+    fields: Vec<String>,
+    /// Only these entities, and no resources.
+    ids: Option<Vec<SimId>>,
+    max_depth: usize,
+    /// The most entities to show.
+    limit: usize,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self { types: Vec::new(), fields: Vec::new(), ids: None, max_depth: 6, limit: 100 }
+    }
+}
+
+/// A component or resource that reflection can read.
+#[derive(Clone, Copy)]
+struct Type {
+    /// The short name, unless another type shares it.
+    name: &'static str,
+    info: &'static TypeInfo,
+    type_id: TypeId,
+    /// `None` until the world has used the type.
+    id: Option<ComponentId>,
+}
+
+impl Type {
+    fn fields(&self) -> &'static [&'static str] {
+        self.info.as_struct().map_or(&[], |it| it.field_names())
+    }
+}
+
+/// Answers a request that has come as JSON.
+pub(super) async fn answer(link: &Link, request: &Value) -> Result<Value, Refusal> {
+    let request: Request = crate::input::read(request)?;
+    link.read(move |world| request.snapshot(world)).await
+}
+
+fn readable_types(world: &World, registry: &TypeRegistry) -> Vec<Type> {
+    let mut types: Vec<Type> = (registry.iter())
+        .filter_map(|registration| {
+            let (info, type_id) = (registration.type_info(), registration.type_id());
+            let id = world.components().get_id(type_id);
+            let name = info.type_path_table().short_path();
+            (id.is_some() || registration.contains::<ReflectComponent>()).then_some(Type {
+                name,
+                info,
+                type_id,
+                id,
+            })
+        })
+        .collect();
+    types.sort_by_key(|it| (it.name, it.info.type_path()));
+    for namesakes in types.chunk_by_mut(|a, b| a.name == b.name).filter(|it| it.len() > 1) {
+        namesakes.iter_mut().for_each(|it| it.name = it.info.type_path());
+    }
+    types
+}
+
+fn find_type(name: &str, known: &[Type], world: &World) -> Result<Type, InputError> {
+    if let Some(found) = known.iter().find(|it| it.name == name || it.info.type_path() == name) {
+        return Ok(*found);
+    }
+    let namesakes = known.iter().filter(|it| it.info.type_path_table().short_path() == name);
+    let namesakes: Vec<&str> = namesakes.map(|it| it.name).collect();
+    let is_it = |it: DebugName| it.to_string() == name || it.shortname().to_string() == name;
+    Err(if !namesakes.is_empty() {
+        InputError::new(format!("`{name}` could be `{}`", namesakes.join("` or `")))
+    } else if world.components().iter_registered().any(|(_, info)| is_it(info.name())) {
+        InputError::new(format!("`{name}` needs `#[derive(Reflect)]` and `App::register_type`"))
+    } else {
+        InputError::unknown("type", name, known.iter().map(|it| it.name))
+    })
+}
+
+impl Request {
+    pub(super) fn for_entities(ids: Vec<SimId>) -> Self {
+        Self { ids: Some(ids), ..Self::default() }
+    }
+
+    fn choose_types(
+        &self,
+        world: &World,
+        registry: &TypeRegistry,
+    ) -> Result<Vec<Type>, InputError> {
+        let known = readable_types(world, registry);
+        let mut types: Vec<Type> = Vec::new();
+        for (index, name) in self.types.iter().enumerate() {
+            let found =
+                find_type(name, &known, world).map_err(|it| it.under(index).under("types"))?;
+            if !types.iter().any(|it| it.type_id == found.type_id) {
+                types.push(found);
+            }
+        }
+        if self.types.is_empty() {
+            types = known;
+        }
+        let mut fields: Vec<&str> = types.iter().flat_map(Type::fields).copied().collect();
+        fields.sort_unstable();
+        fields.dedup();
+        if let Some(index) = self.fields.iter().position(|it| !fields.contains(&it.as_str())) {
+            let error = InputError::unknown("field", &self.fields[index], fields);
+            return Err(error.under(index).under("fields"));
+        }
+        if self.types.is_empty() && !self.fields.is_empty() {
+            types.retain(|it| self.fields.iter().any(|name| it.fields().contains(&name.as_str())));
+        }
+        Ok(types)
+    }
+
+    /// The entities that have any of `components`: the simulation's by id, and then the others.
+    fn choose_entities(&self, world: &World, components: &[ComponentId]) -> Vec<Entity> {
+        let has_any =
+            |it: &bevy_ecs::archetype::Archetype| components.iter().any(|&id| it.contains(id));
+        let mut entities: Vec<Entity> = match &self.ids {
+            Some(ids) => (ids.iter().filter_map(|&id| world.resource::<SimIds>().entity(id)))
+                .filter(|&entity| has_any(world.entity(entity).archetype()))
+                .collect(),
+            None => (world.archetypes().iter().filter(|it| has_any(it)))
+                .flat_map(|archetype| archetype.entities().iter().map(|it| it.id()))
+                .collect(),
+        };
+        let id = |entity| world.get::<SimId>(entity).map_or(u64::MAX, |id| id.get());
+        entities.sort_by_cached_key(|&entity| (id(entity), entity.index_u32()));
+        entities.dedup();
+        entities
+    }
+
+    pub(super) fn snapshot(&self, world: &World) -> Result<Value, InputError> {
+        let registry = world.resource::<AppTypeRegistry>().read();
+        let types = self.choose_types(world, &registry)?;
+        let mut walk = Walk::new(&registry, &self.fields, self.max_depth.min(DEEPEST));
+        let show = |walk: &mut Walk, entity, kind: &Type| {
+            Some((kind.name.to_owned(), walk.show(world.get_reflect(entity, kind.type_id).ok()?)))
+        };
+
+        let home = |kind: &Type| world.resource_entities().get(kind.id?);
+        let (resources, components): (Vec<Type>, Vec<Type>) =
+            types.into_iter().partition(|it| home(it).is_some());
+        let resources: Map<String, Value> = (resources.iter().filter(|_| self.ids.is_none()))
+            .filter_map(|kind| show(&mut walk, home(kind)?, kind))
+            .collect();
+
+        let marker = TypeId::of::<bevy_ecs::resource::IsResource>();
+        let ids = components.iter().filter(|it| it.type_id != marker).filter_map(|it| it.id);
+        let matched = self.choose_entities(world, &ids.collect::<Vec<_>>());
+        let mut entities = Vec::new();
+        for &entity in matched.iter().take(self.limit.min(MOST_ENTITIES)) {
+            if walk.is_spent() {
+                break;
+            }
+            let has = |kind: &&Type| kind.id.is_some_and(|id| world.entity(entity).contains_id(id));
+            let shown: Map<String, Value> = components
+                .iter()
+                .filter(has)
+                .filter_map(|it| show(&mut walk, entity, it))
+                .collect();
+            let (id, name) = (world.get::<SimId>(entity), world.get::<Name>(entity));
+            entities.push(json!({ "id": id, "name": name.map(Name::as_str), "components": shown }));
+        }
+        let mut snapshot = json!({
+            "frame": world.resource::<SimClock>().frame_index(),
+            "tick": world.resource::<TickCounter>().count(),
+            "matched": matched.len(),
+            "truncated": walk.was_cut() || entities.len() < matched.len(),
+        });
+        (snapshot["resources"], snapshot["entities"]) = (resources.into(), entities.into());
+        Ok(snapshot)
+    }
+}

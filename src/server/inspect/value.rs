@@ -1,0 +1,142 @@
+//! A reflected value as JSON, cut off at a depth and at a size.
+
+use std::collections::BTreeSet;
+
+use bevy_ecs::name::Name;
+use bevy_reflect::enums::{Enum, VariantType};
+use bevy_reflect::{PartialReflect, Reflect, ReflectRef, ReflectSerialize, TypeRegistry};
+use serde_json::{Value, json};
+
+/// The values in one snapshot. This bounds the time for which the world stands still.
+const MOST_VALUES: usize = 250_000;
+/// The items shown of one list or map.
+const MOST_ITEMS: usize = 1024;
+
+pub(super) struct Walk<'a> {
+    registry: &'a TypeRegistry,
+    fields: BTreeSet<&'a str>,
+    max_depth: usize,
+    values_left: usize,
+    cut: bool,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(registry: &'a TypeRegistry, fields: &'a [String], max_depth: usize) -> Self {
+        let fields = fields.iter().map(String::as_str).collect();
+        Self { registry, fields, max_depth, values_left: MOST_VALUES, cut: false }
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.values_left == 0
+    }
+
+    /// Whether anything was left out for its size.
+    pub(super) fn was_cut(&self) -> bool {
+        self.cut
+    }
+
+    /// Shows a whole component or resource.
+    pub(super) fn show(&mut self, value: &dyn Reflect) -> Value {
+        self.value(value.as_partial_reflect(), 0)
+    }
+
+    fn value(&mut self, value: &dyn PartialReflect, depth: usize) -> Value {
+        self.values_left = self.values_left.saturating_sub(1);
+        if let Some(name) = value.try_downcast_ref::<Name>() {
+            return name.as_str().into();
+        }
+        match value.reflect_ref() {
+            ReflectRef::Opaque(_) => self.opaque(value),
+            ReflectRef::Enum(it) if it.variant_type() == VariantType::Unit => {
+                if is_option(it) {
+                    Value::Null
+                } else {
+                    it.variant_name().into()
+                }
+            }
+            // A number in a wrapper is shown wherever a bare one would be.
+            _ if depth >= self.max_depth || self.is_spent() => match wrapped(value) {
+                Some(inner) if matches!(inner.reflect_ref(), ReflectRef::Opaque(_)) => {
+                    self.opaque(inner)
+                }
+                _ => {
+                    self.cut |= self.is_spent();
+                    format!("<{}>", value.reflect_short_type_path()).into()
+                }
+            },
+            _ if let Some(inner) = wrapped(value) => self.value(inner, depth + 1),
+            ReflectRef::Struct(it) => {
+                let all = depth > 0 || self.fields.is_empty();
+                let fields: Vec<_> = it
+                    .iter_fields()
+                    .filter(|(name, _)| all || self.fields.contains(name))
+                    .collect();
+                fields.into_iter().map(|(name, it)| (name, self.value(it, depth + 1))).collect()
+            }
+            ReflectRef::TupleStruct(it) => self.list(it.iter_fields(), depth),
+            ReflectRef::Tuple(it) => self.list(it.iter_fields(), depth),
+            ReflectRef::List(it) => self.list(it.iter(), depth),
+            ReflectRef::Array(it) => self.list(it.iter(), depth),
+            ReflectRef::Set(it) => self.list(it.iter(), depth),
+            ReflectRef::Map(it) => {
+                self.cut |= it.len() > MOST_ITEMS;
+                let entries = it.iter().take(MOST_ITEMS).map(|(key, item)| {
+                    let key = self.value(key, depth + 1);
+                    let key = key.as_str().map_or_else(|| key.to_string(), str::to_owned);
+                    (key, self.value(item, depth + 1))
+                });
+                entries.collect()
+            }
+            ReflectRef::Enum(it) => json!({ it.variant_name(): self.variant(it, depth) }),
+        }
+    }
+
+    fn variant(&mut self, variant: &dyn Enum, depth: usize) -> Value {
+        let mut fields = variant.iter_fields();
+        match variant.variant_type() {
+            VariantType::Struct => fields
+                .map(|it| (it.name().unwrap_or_default(), self.value(it.value(), depth + 1)))
+                .collect(),
+            _ if variant.field_len() == 1 => {
+                fields.next().map(|it| self.value(it.value(), depth + 1)).into()
+            }
+            _ => self.list(fields.map(|it| it.value()), depth),
+        }
+    }
+
+    fn list<'v>(
+        &mut self,
+        mut items: impl Iterator<Item = &'v dyn PartialReflect>,
+        depth: usize,
+    ) -> Value {
+        let shown = items.by_ref().take(MOST_ITEMS).map(|it| self.value(it, depth + 1)).collect();
+        self.cut |= items.next().is_some();
+        shown
+    }
+
+    fn opaque(&self, value: &dyn PartialReflect) -> Value {
+        // By way of text, 0.1 stays 0.1. JSON has no NaN, which is just what one looks for here.
+        let single = value.try_downcast_ref::<f32>().and_then(|it| it.to_string().parse().ok());
+        if let Some(number) = single.or(value.try_downcast_ref::<f64>().copied()) {
+            return if f64::is_finite(number) { number.into() } else { number.to_string().into() };
+        }
+        let serialised = value.try_as_reflect().and_then(|value| {
+            let serialise = self.registry.get_type_data::<ReflectSerialize>(value.type_id())?;
+            serialise.serialize(value, serde_json::value::Serializer).ok()
+        });
+        serialised.unwrap_or_else(|| format!("{value:?}").into())
+    }
+}
+
+fn is_option(value: &dyn Enum) -> bool {
+    value.reflect_type_path().starts_with("core::option::Option<")
+}
+
+/// What a newtype or a `Some` holds.
+fn wrapped(value: &dyn PartialReflect) -> Option<&dyn PartialReflect> {
+    match value.reflect_ref() {
+        ReflectRef::TupleStruct(it) if it.field_len() == 1 => it.field(0),
+        ReflectRef::Enum(it) if is_option(it) => it.field_at(0),
+        _ => None,
+    }
+}
