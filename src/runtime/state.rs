@@ -39,8 +39,7 @@ impl Plugin for StatePlugin {
             .save_resource::<random::Random>("random")
             .transient::<SimId>()
             .add_observer(id::admit_former_preview);
-        // A name doesn't bring an entity into the simulation, but it is saved with those that are.
-        saved_types::save_column::<Name>(app, "name");
+        saved_types::save_bevys_components(app);
         inbox::open(app.world_mut());
     }
 }

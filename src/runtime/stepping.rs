@@ -6,6 +6,7 @@ pub(crate) mod clients;
 pub(crate) mod controls;
 pub(crate) mod driver;
 pub(crate) mod exact;
+mod gap;
 pub(crate) mod holds;
 pub(crate) mod interval;
 pub(crate) mod life_cycle;

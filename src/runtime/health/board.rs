@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use bevy_ecs::prelude::*;
 
@@ -31,9 +32,21 @@ pub(crate) struct Slot {
     pub(super) longest_ns: AtomicU64,
 }
 
+impl Slot {
+    /// Adds the time since `started` to the profile.
+    #[cold]
+    pub(super) fn record(&self, runs: u64, started: Instant) {
+        let nanoseconds = started.elapsed().as_nanos() as u64;
+        self.runs.fetch_add(runs, Ordering::Relaxed);
+        self.total_ns.fetch_add(nanoseconds, Ordering::Relaxed);
+        self.longest_ns.fetch_max(nanoseconds, Ordering::Relaxed);
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Board {
-    /// Rises whenever quarantine changes, so that guards look up their standing only then.
+    /// Rises whenever quarantine or a halt changes, or a schedule breaks, so that the guards and
+    /// the driver look those up only then.
     pub(super) epoch: AtomicU32,
     pub(super) profiling: AtomicBool,
     /// One more than the index of the slot that is running, or 0.
@@ -52,6 +65,19 @@ impl Board {
 pub struct Activity(pub(super) Arc<Board>);
 
 impl Activity {
+    #[inline]
+    pub(crate) fn epoch(&self) -> u32 {
+        self.0.epoch.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn raise_epoch(&self) {
+        self.0.epoch.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn manager_of(&self, system: &str, schedule: &str) -> Option<&'static str> {
+        self.0.slots().iter().find(|it| it.name == system && it.schedule == schedule)?.manager
+    }
+
     /// The guarded system that is running now, as "system in schedule".
     pub fn running_system(&self) -> Option<String> {
         let index = self.0.running.load(Ordering::Relaxed).checked_sub(1)?;

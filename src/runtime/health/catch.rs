@@ -17,9 +17,15 @@ thread_local! {
 #[inline]
 pub(crate) fn catch<R>(work: impl FnOnce() -> R) -> Result<R, String> {
     let outer = CATCHING.replace(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    let result = catch_within(work);
     CATCHING.set(outer);
     result.map_err(|payload| describe(&*payload))
+}
+
+/// For hot code that already runs inside a [`catch`]: it costs nothing unless `work` panics.
+#[inline(always)]
+pub(super) fn catch_within<R>(work: impl FnOnce() -> R) -> Result<R, Box<dyn Any + Send>> {
+    panic::catch_unwind(AssertUnwindSafe(work))
 }
 
 #[cold]

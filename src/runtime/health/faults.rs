@@ -3,7 +3,6 @@
 //! Which step systems are failing or quarantined is saved state. Messages and counts are not.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
 
 use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -48,6 +47,9 @@ pub struct Fault {
     /// The schedule, or another place.
     #[serde(rename = "where")]
     pub place: String,
+    /// The manager that the system is in, if any. The `release` command takes this name too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager: Option<&'static str>,
     /// The frame index of the first failure.
     pub step: u64,
     /// The message of the first failure.
@@ -74,6 +76,8 @@ enum Scope {
     Saved,
     /// Keeps it.
     App,
+    /// Keeps it. It is about an awake or start hook, which a release runs again.
+    Start,
 }
 
 /// Every fault so far. Each is logged once, and then counted here.
@@ -82,13 +86,21 @@ pub struct Faults {
     entries: BTreeMap<(String, String), Fault>,
     unlisted: u64,
     halted: bool,
+    /// Whether an awake or start hook was released, and has not run again yet.
+    start_released: bool,
     activity: Activity,
 }
 
 impl FromWorld for Faults {
     fn from_world(world: &mut World) -> Self {
         let activity = world.get_resource_or_init::<Activity>().clone();
-        Self { entries: BTreeMap::new(), unlisted: 0, halted: false, activity }
+        Self {
+            entries: BTreeMap::new(),
+            unlisted: 0,
+            halted: false,
+            start_released: false,
+            activity,
+        }
     }
 }
 
@@ -151,7 +163,7 @@ impl Faults {
 
     fn changed(&mut self) {
         self.halted = self.entries.values().any(|fault| fault.halted);
-        self.activity.0.epoch.fetch_add(1, Ordering::Relaxed);
+        self.activity.raise_epoch();
     }
 
     /// Counts a failure of something that runs again and again, and applies `policy`.
@@ -201,8 +213,24 @@ impl Faults {
             }
             None => (&*slot.name, &*slot.schedule, message),
         };
-        let scope = if slot.cadence == Cadence::Step { Scope::Saved } else { Scope::App };
-        world.resource_mut::<Self>().fail(who, place, step, message, policy).scope = scope;
+        let mut faults = world.resource_mut::<Self>();
+        let fault = faults.fail(who, place, step, message, policy);
+        fault.manager = slot.manager;
+        fault.scope = match slot.cadence {
+            Cadence::Step => Scope::Saved,
+            Cadence::Frame => Scope::App,
+            Cadence::Once => Scope::Start,
+        };
+    }
+
+    /// Holds the world, whatever the policy, until `who` is released or a save is loaded.
+    pub(crate) fn halt(world: &mut World, who: &str, place: &str, message: &str) {
+        let step = world.resource::<SimClock>().frame_index();
+        world.resource_mut::<Self>().fail(who, place, step, message, FaultPolicy::Halt);
+    }
+
+    pub(crate) fn take_start_released(&mut self) -> bool {
+        std::mem::take(&mut self.start_released)
     }
 
     /// Ends a run of failures.
@@ -224,12 +252,17 @@ impl Faults {
         self.get(&slot.name, &slot.schedule).is_some_and(|fault| fault.streak > 0)
     }
 
-    /// Releases all that is called `name`, or whose path ends in it. Returns whether any was.
+    /// Releases all that is called `name`, whose path ends in it, or that is in the manager of
+    /// that name. Returns whether any was.
     pub(super) fn release(&mut self, name: &str) -> bool {
         let mut released = false;
         for fault in self.entries.values_mut().filter(|it| it.quarantined || it.halted) {
-            if fault.who.strip_suffix(name).is_some_and(|it| it.is_empty() || it.ends_with("::")) {
+            let path = fault.who.strip_suffix(name);
+            if path.is_some_and(|it| it.is_empty() || it.ends_with("::"))
+                || self.activity.manager_of(&fault.who, &fault.place) == Some(name)
+            {
                 (fault.quarantined, fault.halted, fault.streak) = (false, false, 0);
+                self.start_released |= fault.scope == Scope::Start;
                 released = true;
             }
         }
@@ -265,12 +298,13 @@ impl SavedPart for Faults {
     fn restore(world: &mut World, saved: Option<Self::Saved>) {
         let step = world.resource::<SimClock>().frame_index();
         let mut faults = world.resource_mut::<Self>();
-        faults.entries.retain(|_, fault| fault.scope == Scope::App);
+        faults.entries.retain(|_, fault| matches!(fault.scope, Scope::App | Scope::Start));
         faults.unlisted = 0;
         for Standing { system, schedule, failures, quarantined } in saved.into_iter().flatten() {
+            let manager = faults.activity.manager_of(&system, &schedule);
             let fault = faults.count(&system, &schedule, step, "it failed before the save");
             (fault.count, fault.streak) = (failures.into(), failures);
-            (fault.quarantined, fault.scope) = (quarantined, Scope::Saved);
+            (fault.quarantined, fault.scope, fault.manager) = (quarantined, Scope::Saved, manager);
         }
         faults.changed();
     }

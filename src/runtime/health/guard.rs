@@ -3,7 +3,7 @@
 //! This is the crate's only `unsafe`: `System` has one unsafe method, which a wrapper must forward.
 #![expect(unsafe_code, reason = "implementing `System` takes one forwarding unsafe fn")]
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -18,11 +18,14 @@ use bevy_ecs::world::unsafe_world_cell::UnsafeWorldCell;
 use bevy_utils::prelude::DebugName;
 
 use super::board::{Board, Cadence, Slot};
-use super::catch::catch;
+use super::catch::{catch_within, describe};
 use super::faults::Faults;
 
 pub(super) struct Guard {
     inner: SystemWithAccess,
+    /// The inner system's. The executor asks for both on every run.
+    system_type: TypeId,
+    flags: SystemStateFlags,
     slot: Arc<Slot>,
     board: Arc<Board>,
     /// What `Board::running` holds while this system runs.
@@ -34,20 +37,35 @@ pub(super) struct Guard {
     failing: bool,
     /// Set from a run without failure until its commands are applied, which may still fail.
     ran_well: bool,
-    /// Whether a system that runs only once has succeeded.
+    /// Whether it runs only until it has succeeded, and whether it has.
+    once: bool,
     done: bool,
 }
 
 impl Guard {
     pub(super) fn new(inner: SystemWithAccess, slot: Slot, board: Arc<Board>) -> Self {
-        let slot = Arc::new(slot);
+        let (once, slot) = (slot.cadence == Cadence::Once, Arc::new(slot));
         let mark = {
             let mut slots = board.slots();
             slots.push(slot.clone());
             slots.len()
         };
         let (skipped, failing, ran_well, done) = (false, false, false, false);
-        Self { inner, slot, board, mark, epoch: None, skipped, failing, ran_well, done }
+        let (system_type, flags, epoch) = (inner.system_type(), inner.flags(), None);
+        Self {
+            inner,
+            system_type,
+            flags,
+            slot,
+            board,
+            mark,
+            epoch,
+            skipped,
+            failing,
+            ran_well,
+            once,
+            done,
+        }
     }
 
     #[cold]
@@ -61,29 +79,55 @@ impl Guard {
     }
 
     /// Runs a part of the system's work with the board marked, panics caught and time taken.
-    #[inline]
+    #[inline(always)]
     fn watch<R>(
         &mut self,
         runs: u64,
         work: impl FnOnce(&mut SystemWithAccess) -> R,
-    ) -> Result<R, String> {
-        let outer = self.board.running.load(Relaxed);
-        self.board.running.store(self.mark, Relaxed);
-        let started = self.board.profiling.load(Relaxed).then(Instant::now);
-        let result = catch(|| work(&mut self.inner));
+    ) -> Result<R, Box<dyn Any + Send>> {
+        let (board, inner) = (&*self.board, &mut self.inner);
+        let outer = board.running.load(Relaxed);
+        board.running.store(self.mark, Relaxed);
+        let started = board.profiling.load(Relaxed).then(Instant::now);
+        let result = catch_within(|| work(inner));
         if let Some(started) = started {
-            let nanoseconds = started.elapsed().as_nanos() as u64;
-            self.slot.runs.fetch_add(runs, Relaxed);
-            self.slot.total_ns.fetch_add(nanoseconds, Relaxed);
-            self.slot.longest_ns.fetch_max(nanoseconds, Relaxed);
+            self.slot.record(runs, started);
         }
-        self.board.running.store(outer, Relaxed);
+        board.running.store(outer, Relaxed);
         result
     }
 
+    /// Deals with a run that didn't end in `Ok`.
+    #[cold]
+    fn judge(&mut self, world: &mut World, error: RunSystemError) -> Result<(), RunSystemError> {
+        match error {
+            RunSystemError::Failed(error)
+                if matches!(error.severity(), Severity::Error | Severity::Panic) =>
+            {
+                self.fail(world, &error.to_string());
+                Ok(())
+            }
+            // A system that Bevy skips, or that only warns, has not failed.
+            mild => {
+                self.ran_well = true;
+                Err(mild)
+            }
+        }
+    }
+
+    #[cold]
     fn fail(&mut self, world: &mut World, message: &str) {
         self.failing = true;
         Faults::system_failed(world, &self.slot, message.trim_end());
+    }
+
+    #[cold]
+    fn succeed(&mut self, world: &mut World) {
+        if std::mem::take(&mut self.failing) {
+            world.resource_mut::<Faults>().succeeded(&self.slot.name, &self.slot.schedule);
+        }
+        self.done = self.once;
+        self.skipped = self.once;
     }
 }
 
@@ -104,35 +148,24 @@ impl System for Guard {
             return Ok(());
         }
         match self.watch(1, |inner| inner.run_without_applying_deferred((), world)) {
-            Err(panic) => self.fail(world, &panic),
-            Ok(Err(RunSystemError::Failed(error)))
-                if matches!(error.severity(), Severity::Error | Severity::Panic) =>
-            {
-                self.fail(world, &error.to_string());
-            }
-            // A system that Bevy skips, or that only warns, has not failed.
-            Ok(result) => {
-                self.ran_well = true;
-                return result;
-            }
+            Ok(Ok(())) => self.ran_well = true,
+            Ok(Err(error)) => return self.judge(world, error),
+            Err(panic) => self.fail(world, &describe(&*panic)),
         }
         Ok(())
     }
 
     fn apply_deferred(&mut self, world: &mut World) {
         let ran_well = std::mem::take(&mut self.ran_well);
-        if self.inner.has_deferred()
+        if self.flags.contains(SystemStateFlags::DEFERRED)
             && let Err(panic) = self.watch(0, |inner| inner.apply_deferred(world))
         {
+            let message = describe(&*panic);
             if ran_well {
-                self.fail(world, &panic);
+                self.fail(world, &message);
             }
-        } else if ran_well {
-            if std::mem::take(&mut self.failing) {
-                world.resource_mut::<Faults>().succeeded(&self.slot.name, &self.slot.schedule);
-            }
-            self.done = self.slot.cadence == Cadence::Once;
-            self.skipped = self.done;
+        } else if ran_well && (self.failing || self.once) {
+            self.succeed(world);
         }
     }
 
@@ -147,11 +180,11 @@ impl System for Guard {
     }
 
     fn system_type(&self) -> TypeId {
-        self.inner.system_type()
+        self.system_type
     }
 
     fn flags(&self) -> SystemStateFlags {
-        self.inner.flags()
+        self.flags
     }
 
     fn queue_deferred(&mut self, world: DeferredWorld) {
@@ -159,7 +192,9 @@ impl System for Guard {
     }
 
     fn initialize(&mut self, world: &mut World) -> SystemAccess {
-        self.inner.initialize(world)
+        let access = self.inner.initialize(world);
+        self.flags = self.inner.flags();
+        access
     }
 
     fn check_change_tick(&mut self, check: CheckChangeTicks) {

@@ -19,7 +19,7 @@ pub struct Release {
 
 impl Release {
     /// Releases what [`Fault::who`](crate::Fault::who) calls `name`. The end of a system's path
-    /// is enough.
+    /// is enough, and a manager's name releases all of its systems.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into() }
     }

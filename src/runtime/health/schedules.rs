@@ -8,7 +8,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{InternedScheduleLabel, InternedSystemSet, ScheduleLabel};
 use thiserror::Error;
 
-use super::board::Cadence;
+use super::board::{Activity, Cadence};
 use super::catch::catch;
 use super::release::Releasers;
 use super::wrap;
@@ -48,6 +48,10 @@ impl Guards {
     pub(crate) fn want(world: &mut World, label: impl ScheduleLabel, cadence: Cadence) {
         world.get_resource_or_init::<Self>().wanted.push((label.intern(), cadence));
     }
+
+    pub(crate) fn covers(&self, label: InternedScheduleLabel) -> bool {
+        self.installed.iter().any(|it| it.0 == label)
+    }
 }
 
 /// Extends fault isolation and the profile.
@@ -84,9 +88,9 @@ impl HealthAppExt for App {
 /// Guards and builds every schedule that was asked for.
 pub(crate) fn build_all(world: &mut World) -> Result<(), BuildError> {
     for (label, cadence) in std::mem::take(&mut world.resource_mut::<Guards>().wanted) {
-        let installed = &mut world.resource_mut::<Guards>().into_inner().installed;
-        if !installed.iter().any(|it| it.0 == label) {
-            installed.push((label, cadence));
+        let mut guards = world.resource_mut::<Guards>();
+        if !guards.covers(label) {
+            guards.installed.push((label, cadence));
             wrap::install(world.resource_mut::<Schedules>().entry(label), cadence);
             build(world, label)?;
         }
@@ -111,6 +115,7 @@ fn build(world: &mut World, label: InternedScheduleLabel) -> Result<(), BuildErr
         let error = BuildError { schedule: format!("{label:?}"), cause: cause.trim().to_owned() };
         tracing::error!("{error}");
         world.resource_mut::<Guards>().broken = Some(error.clone());
+        world.resource::<Activity>().raise_epoch();
         world.write_message(AppExit::error());
         error
     })
@@ -130,10 +135,23 @@ fn own_ambiguity(schedule: &Schedule) -> Option<String> {
 /// Runs a guarded schedule. One with no systems costs only the look-up.
 #[inline]
 pub(crate) fn run_guarded(world: &mut World, label: InternedScheduleLabel) {
-    let Some(schedule) = world.resource::<Schedules>().get(label) else { return };
-    if schedule.graph().systems.is_empty() || schedule.is_changed() && build(world, label).is_err()
-    {
-        return;
+    run_all_guarded(world, &[label]);
+}
+
+/// Runs guarded schedules in order. Empty ones that follow each other share a resource look-up.
+#[inline]
+pub(crate) fn run_all_guarded(world: &mut World, labels: &[InternedScheduleLabel]) {
+    let mut labels = labels.iter();
+    while labels.len() > 0 {
+        let schedules = world.resource::<Schedules>();
+        let Some((label, changed)) = labels.find_map(|&label| {
+            let schedule = schedules.get(label).filter(|it| !it.graph().systems.is_empty())?;
+            Some((label, schedule.is_changed()))
+        }) else {
+            return;
+        };
+        if !changed || build(world, label).is_ok() {
+            world.run_schedule(label);
+        }
     }
-    world.run_schedule(label);
 }

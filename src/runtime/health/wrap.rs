@@ -158,6 +158,9 @@ impl SystemExecutor for Executor {
         _: fn(BevyError, ErrorContext),
     ) {
         let escaped = catch(|| self.inner.run(schedule, world, skip, note_failed_condition)).err();
+        if escaped.is_none() && FAILED.with_borrow(Vec::is_empty) {
+            return;
+        }
         let escaped = escaped.map(|panic| ("the executor".to_owned(), panic));
         for (who, message) in FAILED.take().into_iter().chain(escaped) {
             let step = world.resource::<SimClock>().frame_index();

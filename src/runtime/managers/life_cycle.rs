@@ -9,7 +9,7 @@ use bevy_time::{Real, Time};
 
 use crate::runtime::health::board::Cadence;
 use crate::runtime::health::faults::Faults;
-use crate::runtime::health::schedules::{Guards, Manager, run_guarded};
+use crate::runtime::health::schedules::{Guards, HealthAppExt, Manager, run_guarded};
 use crate::runtime::stepping::holds::Holds;
 
 const SLOW_UPDATE: Duration = Duration::from_millis(100);
@@ -104,7 +104,7 @@ impl ManagerAppExt for App {
 }
 
 pub(super) fn add_schedules(app: &mut App) {
-    app.init_resource::<Managers>();
+    app.init_resource::<Managers>().add_releaser(start_again);
     for (hook, cadence) in hooks() {
         Guards::want(app.world_mut(), hook, cadence);
     }
@@ -114,12 +114,19 @@ pub(super) fn update(world: &mut World) {
     if world.resource::<Guards>().broken.is_some() {
         return;
     }
-    let (managers, faults) = (world.resource::<Managers>(), world.resource::<Faults>());
-    let released = |manager: &Manager| !faults.manager_is_quarantined(manager.0);
-    if managers.failed.as_ref().is_none_or(|failed| failed.iter().any(released)) {
+    if world.resource::<Managers>().failed.is_none() {
         start(world);
     }
     run_guarded(world, ManagerUpdate.intern());
+}
+
+/// Runs released hooks at once, so that no step finds a manager that is released but not started.
+fn start_again(world: &mut World, _: &str) -> bool {
+    let released = world.resource_mut::<Faults>().take_start_released();
+    if released {
+        start(world);
+    }
+    released
 }
 
 fn start(world: &mut World) {

@@ -147,7 +147,9 @@ fn supervise<M: ThreadedManager>(world: &mut World) {
     }
     let faults = world.resource::<Faults>();
     let held = world.resource::<Holds>().is_paused() || faults.is_halted();
-    let open = !held && !faults.is_quarantined(M::NAME, PLACE);
+    let quarantined =
+        faults.is_quarantined(M::NAME, PLACE) || faults.manager_is_quarantined(M::NAME);
+    let open = !held && !quarantined;
     if std::mem::replace(&mut gate.open, open) != open || failure.is_some() {
         shared.1.notify_all();
     }

@@ -80,7 +80,9 @@ impl Pacer {
         // A step that is due, but waits for a job, is not worth spinning for.
         let waits = speed.frame_time() >= 1.0 && self.debt_s < SHORTEST_SLEEP_S;
         if !flat_out && (due_in_s > 0.0 || waits) {
-            let sleep = Duration::from_secs_f64(due_in_s.clamp(SHORTEST_SLEEP_S, LONGEST_SLEEP_S));
+            // Waking a rounding error too early would cost a frame with no step in it.
+            let sleep_s = (due_in_s + 1e-6).clamp(SHORTEST_SLEEP_S, LONGEST_SLEEP_S);
+            let sleep = Duration::from_secs_f64(sleep_s);
             wall.sleep(sleep, &world.resource::<Inbox>().bell);
         }
         let now = wall.now();

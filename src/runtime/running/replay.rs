@@ -11,7 +11,7 @@ use crate::runtime::state::inbox::Inbox;
 use crate::runtime::state::journal::{JournalReader, ModelVersion, Record};
 use crate::runtime::state::snapshot::{LoadError, SaveError, Snapshot};
 use crate::runtime::stepping::agenda::Agenda;
-use crate::runtime::stepping::apply::SimWorldExt;
+use crate::runtime::stepping::apply::{Origin, apply};
 use crate::runtime::stepping::exact::{RunError, SimAppExt, run_exactly};
 
 /// How a replay went, if no hash differed.
@@ -57,7 +57,7 @@ pub enum ReplayError {
 }
 
 /// Plays the journal at `path` in `app`, which needs the plugins that recorded it and nothing
-/// else. Commands that its systems send meanwhile are dropped, since the journal holds them.
+/// else. Commands that its systems send or apply are dropped, since the journal holds them.
 pub fn replay(app: &mut App, path: impl AsRef<Path>) -> Result<Replayed, ReplayError> {
     let mut journal = JournalReader::open(path.as_ref())?;
     let (model, save) = match journal.next()?.ok_or(LoadError::CutOff)? {
@@ -102,7 +102,7 @@ fn play(
             Record::Command { command, .. } => {
                 replayed.commands += 1;
                 // The next hash tells whether a refusal matters.
-                if let Err(error) = app.world_mut().apply_command(command) {
+                if let Err(error) = apply(app.world_mut(), command, Origin::Inside) {
                     tracing::warn!("a command of step {step} is refused this time: {error}");
                 }
             }

@@ -3,6 +3,7 @@
 //! Each way is hashed at checkpoints. After a difference, both runs are repeated with a hash at
 //! every step since the last checkpoint that agreed, to name the first.
 
+mod quiet;
 mod ways;
 
 use std::collections::BTreeMap;
@@ -90,7 +91,8 @@ impl fmt::Display for Verdict {
 /// code, with ragged frames and pauses, with shuffled tables, and with saves and loads.
 ///
 /// `build` is called for each run. It gets an app with [`SimLoopPlugins`](crate::SimLoopPlugins),
-/// and adds the simulation's plugins and its starting state.
+/// and adds the simulation's plugins and its starting state. Of all that the runs log, only
+/// warnings and errors are shown, each once.
 ///
 /// ```
 /// # use bevy_simloop::{prelude::*, verify};
@@ -114,6 +116,7 @@ pub fn verify_on(
     steps: u64,
     build: impl Fn(&mut App) -> Result<(), BevyError>,
 ) -> Result<Verdict, VerifyError> {
+    let _quiet = quiet::until_dropped();
     let usual = Way::plain(pool);
     let run = |way, checkpoints| ways::run(way, &build, steps, checkpoints);
     let coarse = Checkpoints { every: (steps / CHECKPOINTS).max(16), from: 0, to: u64::MAX };

@@ -78,6 +78,14 @@ pub(crate) struct Inbox {
     pub(crate) only_unrecorded: bool,
 }
 
+impl Drop for Inbox {
+    /// The channel would keep these until its last sender is gone, and whoever waits for an
+    /// answer would wait as long.
+    fn drop(&mut self) {
+        self.letters.try_iter().for_each(drop);
+    }
+}
+
 pub(super) fn open(world: &mut World) {
     let ((send, letters), (ring, bell)) = (bounded(CAPACITY), bounded(1));
     world.insert_resource(CommandSender { letters: send, bell: ring });

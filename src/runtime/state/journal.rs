@@ -103,13 +103,15 @@ pub struct Recorder {
 
 impl Recorder {
     /// Starts a journal at `path` from the present state, with a hash every `hash_every` steps.
-    /// A shorter interval names a difference more closely, and costs more.
+    /// A shorter interval names a difference more closely, and costs more. A journal that is open
+    /// is finished first.
     pub fn start(
         world: &mut World,
         path: impl AsRef<Path>,
         hash_every: u64,
     ) -> Result<(), SaveError> {
         let save = to_bytes(&Snapshot::capture(world)?)?;
+        Self::finish(world)?;
         let mut file = File::create(path)?;
         JOURNAL.write_header(&mut file)?;
         let model = world.resource::<ModelVersion>().0.clone();
@@ -153,11 +155,10 @@ fn to_bytes(snapshot: &Snapshot) -> Result<ByteBuf, SaveError> {
 
 /// Writes a record, if a journal is open, and catches up with a clock that it changed.
 fn note(world: &mut World, record: impl FnOnce(&mut Recorder) -> Result<Record, SaveError>) {
-    let now = world.resource::<SimClock>().frame_index();
     if let Some(mut recorder) = world.get_resource_mut::<Recorder>() {
         let record = record(&mut recorder);
         recorder.write(record);
-        recorder.frame = now;
+        follow_clock(world);
     }
 }
 
@@ -168,6 +169,14 @@ pub(crate) fn note_command(world: &mut World, command: AnyCommand) {
     });
 }
 
+/// Catches up with a clock that a load or a reset has changed.
+pub(crate) fn follow_clock(world: &mut World) {
+    let now = world.resource::<SimClock>().frame_index();
+    if let Some(mut recorder) = world.get_resource_mut::<Recorder>() {
+        recorder.frame = now;
+    }
+}
+
 pub(crate) fn note_agenda(world: &mut World) {
     note(world, |recorder| Ok(Record::Agenda { frame: recorder.frame }));
 }
@@ -176,6 +185,7 @@ pub(super) fn note_load(world: &mut World, snapshot: &Snapshot) {
     note(world, |recorder| Ok(Record::Load { frame: recorder.frame, save: to_bytes(snapshot)? }));
 }
 
+#[inline]
 pub(crate) fn note_step(world: &mut World, frame: u64) {
     let Some(mut recorder) = world.get_resource_mut::<Recorder>() else { return };
     recorder.frame = frame;

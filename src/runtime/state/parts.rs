@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::id::{Preview, SimId};
+use super::save_file::decode;
 
 /// A piece of state that is not simply one component or one resource. Register it with
 /// [`save_part`](crate::SaveAppExt::save_part).
@@ -98,7 +99,7 @@ pub(super) fn reader<P: SavedPart, Old: DeserializeOwned>(
     convert: impl Fn(Old) -> P::Saved + Send + Sync + 'static,
 ) -> Reader {
     Arc::new(move |world, bytes| {
-        let saved = convert(rmp_serde::from_slice(bytes).map_err(|error| error.to_string())?);
+        let saved = convert(decode(bytes)?);
         P::check(world, &saved)?;
         Ok(Box::new(move |world| P::restore(world, Some(saved))))
     })

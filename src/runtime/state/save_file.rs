@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,6 +15,17 @@ use super::snapshot::{LoadError, SaveError, Snapshot};
 
 /// LZ4 cannot expand a block more than this, so a larger claim is refused before memory is taken.
 const LARGEST_EXPANSION: u64 = 256;
+
+/// The deepest nesting that is read. The decoder's own limit of 1,024 can overflow a thread's stack.
+const DEEPEST: usize = 192;
+
+/// Reads MessagePack that came from a file.
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
+    // It refuses the level that uses up its allowance.
+    decoder.set_max_depth(DEEPEST + 1);
+    T::deserialize(&mut decoder).map_err(|error| error.to_string())
+}
 
 /// A kind of file: a magic number, a version, then checksummed records.
 pub(super) struct Format {
@@ -66,9 +78,7 @@ pub(super) fn write_record(out: &mut impl Write, record: &impl Serialize) -> io:
 }
 
 /// Takes no more memory than the input really holds.
-pub(super) fn read_record<T: for<'a> Deserialize<'a>>(
-    input: &mut impl Read,
-) -> Result<T, LoadError> {
+pub(super) fn read_record<T: DeserializeOwned>(input: &mut impl Read) -> Result<T, LoadError> {
     let mismatch = || LoadError::Damaged("a checksum doesn't match".to_owned());
     let length = read_array(input)?;
     if read_array(input)? != length_check(length) {
@@ -82,7 +92,7 @@ pub(super) fn read_record<T: for<'a> Deserialize<'a>>(
     if xxh3_64(&body) != checksum {
         return Err(mismatch());
     }
-    rmp_serde::from_slice(&body).map_err(|error| LoadError::Damaged(error.to_string()))
+    decode(&body).map_err(LoadError::Damaged)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,20 +1,23 @@
-//! How components and resources join the saved state, entity references included.
-//!
-//! An `Entity` in a field marked `#[entities]` is written as its target's stable id.
+//! How components, relationships and resources join the saved state.
+
+mod columns;
+mod references;
 
 use std::any::type_name;
 use std::marker::PhantomData;
 
 use bevy_app::App;
 use bevy_ecs::component::RequiredComponentsError;
-use bevy_ecs::entity::EntityMapper;
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
+use bevy_ecs::relationship::Relationship;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Serialize, Serializer};
 
-use super::id::{SimId, SimIds, sorted};
+use super::id::{SimId, SimIds};
 use super::parts::{Parts, Retired, SavedPart, reader};
+use columns::{Column, Related};
+use references::{with_entities, with_ids};
 
 /// A component or resource that can be saved: one that is `Clone` and works with serde.
 pub trait Savable: Component + Clone + Serialize + DeserializeOwned {}
@@ -32,8 +35,13 @@ pub trait SaveAppExt {
     /// If an entity already has a `C`.
     fn save_component<C: Savable>(&mut self, key: &'static str) -> &mut Self;
 
+    /// Saves the relationship `R` wherever both ends are in the simulation, with the order in
+    /// which each target lists its sources. `ChildOf` is saved already.
+    fn save_relationship<R: Savable + Relationship>(&mut self, key: &'static str) -> &mut Self;
+
     /// Saves `R`, and adds its default value if the world has none. A save without the key, and a
-    /// reset, bring the default back.
+    /// reset, bring the default back. To mark `Entity` fields with `#[entities]`, derive
+    /// `MapEntities` too.
     fn save_resource<R: Savable + Resource + FromWorld>(&mut self, key: &'static str) -> &mut Self;
 
     /// Saves state of any other shape.
@@ -77,8 +85,15 @@ fn parts(app: &mut App) -> Mut<'_, Parts> {
     app.world_mut().get_resource_or_init::<Parts>()
 }
 
-pub(super) fn save_column<C: Savable>(app: &mut App, key: &'static str) {
+fn save_column<C: Savable>(app: &mut App, key: &'static str) {
     parts(app.transient::<C>()).add::<Column<C>>(key, true);
+}
+
+/// None of these brings an entity into the simulation, but they are saved with those that are.
+pub(super) fn save_bevys_components(app: &mut App) {
+    save_column::<Name>(app, "name");
+    app.save_relationship::<ChildOf>("child_of");
+    parts(app.transient::<Disabled>()).add::<Disabled>("disabled", true);
 }
 
 impl SaveAppExt for App {
@@ -88,6 +103,12 @@ impl SaveAppExt for App {
             Err(error) => panic!("register {} before spawning one: {error}", type_name::<C>()),
         }
         save_column::<C>(self, key);
+        self
+    }
+
+    fn save_relationship<R: Savable + Relationship>(&mut self, key: &'static str) -> &mut Self {
+        parts(self.transient::<R>().transient::<R::RelationshipTarget>())
+            .add::<Related<R>>(key, true);
         self
     }
 
@@ -131,74 +152,6 @@ impl SaveAppExt for App {
     fn drop_saved(&mut self, old_key: &'static str) -> &mut Self {
         parts(self).retire(old_key, Retired::Dropped);
         self
-    }
-}
-
-/// Maps entities with a function.
-struct Mapper<F>(F);
-
-impl<F: Fn(Entity) -> Option<Entity>> EntityMapper for Mapper<F> {
-    fn get_mapped(&mut self, source: Entity) -> Entity {
-        (self.0)(source).unwrap_or(Entity::PLACEHOLDER)
-    }
-
-    fn set_mapped(&mut self, _: Entity, _: Entity) {}
-}
-
-/// A copy of `value` whose entities hold the bits of their targets' ids. A target that is gone, or
-/// outside the simulation, becomes `Entity::PLACEHOLDER`.
-fn with_ids<C: Savable>(value: &C, world: &World) -> C {
-    let mut copy = value.clone();
-    let to_id = |entity| Entity::try_from_bits(id_to_bits(*world.get::<SimId>(entity)?)?);
-    C::map_entities(&mut copy, &mut Mapper(to_id));
-    copy
-}
-
-fn with_entities<C: Savable>(mut value: C, ids: &SimIds) -> C {
-    C::map_entities(&mut value, &mut Mapper(|entity: Entity| ids.entity(bits_to_id(entity))));
-    value
-}
-
-/// The low half of an entity's bits is never 0, and is 1 in the placeholder. So it takes the id's
-/// low 31 bits under a set top bit, and the high half takes the rest.
-fn id_to_bits(id: SimId) -> Option<u64> {
-    (id.get() != 0).then(|| (id.get() >> 31) << 32 | 1 << 31 | id.get() & 0x7fff_ffff)
-}
-
-fn bits_to_id(entity: Entity) -> SimId {
-    let bits = entity.to_bits();
-    SimId::from_raw(if bits & 1 << 31 == 0 { 0 } else { (bits >> 32) << 31 | bits & 0x7fff_ffff })
-}
-
-/// All components of one type, as `[id, value]` pairs by rising id.
-struct Column<C>(PhantomData<C>);
-
-struct Rows<'a, C>(Vec<(SimId, &'a C)>, &'a World);
-
-impl<C: Savable> Serialize for Rows<'_, C> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(self.0.iter().map(|&(id, value)| (id, with_ids(value, self.1))))
-    }
-}
-
-impl<C: Savable> SavedPart for Column<C> {
-    type Saved = Vec<(SimId, C)>;
-
-    fn save(world: &World) -> Option<impl Serialize> {
-        let mut query = world.try_query_filtered::<(&SimId, &C), Allow<Disabled>>()?;
-        let rows = query.iter(world).filter(|(id, _)| id.get() != 0);
-        let rows: Vec<_> = sorted(rows).collect();
-        (!rows.is_empty()).then_some(Rows(rows, world))
-    }
-
-    fn restore(world: &mut World, saved: Option<Self::Saved>) {
-        let ids = world.resource::<SimIds>();
-        let rows: Vec<(Entity, C)> = (saved.into_iter().flatten())
-            .filter_map(|(id, value)| Some((ids.entity(id)?, with_entities(value, ids))))
-            .collect();
-        if let Err(error) = world.try_insert_batch(rows) {
-            tracing::warn!("a hook despawned an entity that was being restored: {error}");
-        }
     }
 }
 

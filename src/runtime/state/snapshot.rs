@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use bevy_ecs::component::ComponentId;
 use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
@@ -13,9 +14,13 @@ use super::clock::SimClock;
 use super::id::{SimId, SimIds};
 use super::journal;
 use super::parts::{Parts, Retired, Staged, unsaved_components};
+use super::save_file::decode;
 
 /// The key of the part that lists the living entities.
 pub(super) const ENTITIES: &str = "entities";
+
+/// An empty array, in MessagePack.
+const NO_ROWS: &[u8] = &[0x90];
 
 /// Why the state could not be captured or written.
 #[derive(Error, Debug)]
@@ -76,12 +81,23 @@ pub enum LoadError {
 
 /// Tells hooks and observers whether an entity is being restored or really spawned or despawned.
 #[derive(Resource, Debug, Default)]
-pub struct Restoring(bool);
+pub struct Restoring {
+    active: bool,
+    /// Like `active`, until the observers of [`Restored`] are done too.
+    unfinished: bool,
+    /// Each restored component, with the entities that had it in the save.
+    pub(super) columns: Vec<(ComponentId, Vec<SimId>)>,
+}
 
 impl Restoring {
     /// True while a load or a reset replaces the state.
     pub fn is_active(&self) -> bool {
-        self.0
+        self.active
+    }
+
+    /// After a panic: returns whether it cut a restore short.
+    pub(crate) fn abandon(&mut self) -> bool {
+        std::mem::take(self).unfinished
     }
 }
 
@@ -96,10 +112,26 @@ struct Entities {
     ids: Vec<SimId>,
 }
 
+impl Entities {
+    fn read(bytes: &[u8]) -> Result<Self, String> {
+        let this: Self = decode(bytes)?;
+        let handed_out = |id: &SimId| (1..=this.last_id).contains(&id.get());
+        if this.ids.is_sorted_by(|earlier, later| earlier < later)
+            && this.ids.iter().all(handed_out)
+        {
+            Ok(this)
+        } else {
+            Err("its ids are out of order or out of range".to_owned())
+        }
+    }
+}
+
 /// The whole state of a simulation, as named parts. Capture it between two steps, and compress
 /// and write it on any thread.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
+    /// A component that no entity has is listed with no bytes. That tells it from one that the
+    /// writer didn't know, whose default a restore may add as a required component.
     pub(super) parts: BTreeMap<String, Vec<u8>>,
     unsaved: Vec<String>,
 }
@@ -137,7 +169,8 @@ impl Snapshot {
         write_parts(world, |key, write| {
             let mut bytes = Vec::new();
             write(&mut bytes)?;
-            if !bytes.is_empty() {
+            let part = world.resource::<Parts>().current.get(key);
+            if !bytes.is_empty() || part.is_some_and(|part| part.is_component) {
                 parts.insert(key.to_owned(), bytes);
             }
             Ok(())
@@ -166,7 +199,7 @@ impl Snapshot {
         let parts = world.resource::<Parts>().clone();
         let (entities, mut staged) = self.stage(&parts, world)?;
 
-        world.resource_mut::<Restoring>().0 = true;
+        *world.resource_mut() = Restoring { active: true, unfinished: true, columns: Vec::new() };
         let old: Vec<Entity> = world.resource::<SimIds>().iter().map(|(_, it)| it).collect();
         for entity in old {
             // A relationship may have taken it along with an earlier one.
@@ -182,10 +215,12 @@ impl Snapshot {
                 }
             }
             world.flush();
+            remove_additions(world);
         }
-        world.resource_mut::<Restoring>().0 = false;
+        world.resource_mut::<Restoring>().active = false;
         world.trigger(Restored);
         world.flush();
+        world.resource_mut::<Restoring>().unfinished = false;
         Ok(())
     }
 
@@ -198,10 +233,17 @@ impl Snapshot {
         let mut staged = BTreeMap::new();
         for (key, bytes) in &self.parts {
             let failed = |cause: String| LoadError::Part { part: key.clone(), cause };
-            let (into, read) = if key == ENTITIES {
-                entities = rmp_serde::from_slice(bytes).map_err(|it| failed(it.to_string()))?;
-                continue;
-            } else if let Some((&into, part)) = parts.current.get_key_value(key.as_str()) {
+            let current = parts.current.get_key_value(key.as_str());
+            let bytes = match current {
+                _ if key == ENTITIES => {
+                    entities = Entities::read(bytes).map_err(failed)?;
+                    continue;
+                }
+                Some((_, part)) if bytes.is_empty() && part.is_component => NO_ROWS,
+                _ if bytes.is_empty() => continue,
+                _ => bytes,
+            };
+            let (into, read) = if let Some((&into, part)) = current {
                 (into, &part.read)
             } else {
                 match parts.retired.get(key.as_str()) {
@@ -216,5 +258,24 @@ impl Snapshot {
             staged.insert(into, read(world, bytes).map_err(failed)?);
         }
         Ok((entities, staged))
+    }
+}
+
+/// Removes the saved components that restoring others has added, as required components or from
+/// hooks, to entities that didn't have them.
+fn remove_additions(world: &mut World) {
+    for (component, mut saved) in std::mem::take(&mut world.resource_mut::<Restoring>().columns) {
+        let archetypes = world.archetypes().iter().filter(|it| it.contains(component));
+        if archetypes.map(|it| it.len() as usize).sum::<usize>() == saved.len() {
+            continue;
+        }
+        saved.sort_unstable();
+        let others = world.resource::<SimIds>().iter();
+        let others = others.filter(|(id, _)| saved.binary_search(id).is_err());
+        for (_, entity) in others.collect::<Vec<_>>() {
+            if let Ok(mut entity) = world.get_entity_mut(entity) {
+                entity.remove_by_id(component);
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::apply::{apply, raise, report};
+use super::apply::{Origin, apply, raise, report};
 use super::tick::TickCounter;
 use crate::runtime::state::clock::SimClock;
 use crate::runtime::state::command::AnyCommand;
@@ -49,28 +49,33 @@ impl Agenda {
         self.after_tick.last_key_value().map(|(&tick, _)| tick)
     }
 
-    /// Applies what is due before the next step, and returns whether anything was.
     #[inline]
+    pub(super) fn is_due(world: &World, clock: &SimClock) -> bool {
+        let Self { after_step, after_tick } = world.resource::<Self>();
+        after_step.first_key_value().is_some_and(|(&step, _)| step <= clock.step())
+            || after_tick.first_key_value().is_some_and(|(&tick, _)| {
+                clock.loading_steps_left() == 0 && tick <= world.resource::<TickCounter>().count()
+            })
+    }
+
+    /// Applies the first lot that is due before the next step, and returns whether any was.
     pub(crate) fn apply_due(world: &mut World) -> bool {
-        let agenda = world.resource::<Self>();
-        if agenda.after_step.is_empty() && agenda.after_tick.is_empty() {
+        let clock = *world.resource::<SimClock>();
+        if !Self::is_due(world, &clock) {
             return false;
         }
-        let clock = *world.resource::<SimClock>();
         let ticks = world.resource::<TickCounter>().count();
         let mut agenda = world.resource_mut::<Self>();
         let (tick, commands) = if let Some((_, due)) = take(&mut agenda.after_step, clock.step()) {
             (None, due)
-        } else if clock.loading_steps_left() == 0
-            && let Some((tick, due)) = take(&mut agenda.after_tick, ticks)
-        {
+        } else if let Some((tick, due)) = take(&mut agenda.after_tick, ticks) {
             (Some(tick), due)
         } else {
             return false;
         };
         journal::note_agenda(world);
         for command in commands {
-            if let Err(error) = apply(world, command.clone(), false) {
+            if let Err(error) = apply(world, command.clone(), Origin::Inside) {
                 report(world, command.name(), "the agenda", &error.to_string());
                 raise(world, CommandRefused { command, tick, error });
             }

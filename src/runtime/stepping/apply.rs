@@ -12,6 +12,7 @@ use crate::runtime::state::command::{AnyCommand, CommandRegistry, CommandResult}
 use crate::runtime::state::inbox::Inbox;
 use crate::runtime::state::input::InputError;
 use crate::runtime::state::journal;
+use crate::runtime::state::snapshot::Restoring;
 
 /// Applies commands to a world that is between two steps.
 pub trait SimWorldExt {
@@ -25,23 +26,44 @@ impl SimWorldExt for World {
         if self.resource::<Driver>().in_step {
             return Err(InputError::new("a command cannot be applied inside a step"));
         }
-        apply(self, command.into(), true)
+        apply(self, command.into(), Origin::Outside)
     }
 }
 
-/// Commands from the agenda are not `from_outside`: they follow from saved state, so a replay
-/// produces them again by itself.
-pub(super) fn apply(world: &mut World, command: AnyCommand, from_outside: bool) -> CommandResult {
+/// Where a command comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// A person, a thread or a per-frame system. The journal records it, and a replay drops it.
+    Outside,
+    /// The agenda, or the journal that is being replayed.
+    Inside,
+}
+
+pub(crate) fn apply(world: &mut World, command: AnyCommand, origin: Origin) -> CommandResult {
     let registered = world.resource::<CommandRegistry>().find(&command)?;
-    let (result, changed) = match catch(|| registered.apply(&command, world)) {
-        Ok(result) => (result.clone(), result.is_ok()),
-        Err(panic) => {
+    let nested = world.resource::<Driver>().in_replayable_command;
+    let inside = nested || origin == Origin::Inside;
+    let recorded = registered.recorded && !inside;
+    if recorded && world.resource::<Inbox>().only_unrecorded {
+        return Ok(Default::default());
+    }
+
+    world.resource_mut::<Driver>().in_replayable_command = inside || recorded;
+    let caught = catch(|| registered.apply(&command, world));
+    world.resource_mut::<Driver>().in_replayable_command = nested;
+    let changed = !matches!(caught, Ok(Err(_)));
+    let result = caught.unwrap_or_else(|panic| {
+        if world.resource_mut::<Restoring>().abandon() {
+            Faults::halt(world, command.name(), "a load that is now half done", &panic);
+        } else {
             report(world, command.name(), "a command", &panic);
-            (Err(InputError::new(format!("the command panicked: {panic}"))), true)
         }
-    };
-    if changed && from_outside && registered.recorded {
+        Err(InputError::new(format!("the command panicked: {panic}")))
+    });
+    if changed && recorded {
         journal::note_command(world, command);
+    } else if !nested {
+        journal::follow_clock(world);
     }
     settle_holds(world);
     result
@@ -49,17 +71,10 @@ pub(super) fn apply(world: &mut World, command: AnyCommand, from_outside: bool) 
 
 /// Applies the commands that are waiting now. Those that arrive meanwhile wait for the next gap,
 /// so that a flood cannot keep steps from running.
-#[inline]
 pub(super) fn apply_queued(world: &mut World) {
     for _ in 0..world.resource::<Inbox>().letters.len() {
-        let inbox = world.resource::<Inbox>();
-        let Ok(letter) = inbox.letters.try_recv() else { return };
-        let known = world.resource::<CommandRegistry>().find(&letter.command);
-        let result = if inbox.only_unrecorded && known.is_ok_and(|it| it.recorded) {
-            Ok(Default::default())
-        } else {
-            apply(world, letter.command, true)
-        };
+        let Ok(letter) = world.resource::<Inbox>().letters.try_recv() else { return };
+        let result = apply(world, letter.command, Origin::Outside);
         if let Err(panic) = catch(|| (letter.answer)(world, result)) {
             report(world, "an answer", "a command", &panic);
         }

@@ -7,12 +7,12 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::InternedScheduleLabel;
 use bevy_time::{Real, Time, Virtual};
 
-use super::agenda::Agenda;
 use super::apply::apply_queued;
 use super::exact::Stepper;
+use super::gap::{Gap, Pace, Stop};
 use super::holds::{Hold, Holds};
 use super::life_cycle::{LifeCycle, Mode, Role, WorldState};
-use super::plan::{self, Limit};
+use super::plan;
 use super::schedules::Labels;
 use super::settings::SimSettings;
 use super::speed::SimSpeed;
@@ -54,7 +54,10 @@ struct Stopwatch {
 pub(crate) struct Driver {
     pub(super) started: bool,
     pub(super) shut_down: bool,
+    /// Set from the start of a step until a gap is crossed or the batch ends.
     pub(super) in_step: bool,
+    /// Set during a command that a replay applies again, with any commands that it applies.
+    pub(super) in_replayable_command: bool,
     /// The speed that `Time<Virtual>` and `SimSpeed` both had when last compared.
     pub(super) agreed_speed: f64,
     pub(crate) fed: Option<Fed>,
@@ -62,14 +65,6 @@ pub(crate) struct Driver {
     fixed_labels: Vec<InternedScheduleLabel>,
     stopwatch: Option<Stopwatch>,
     messages_waited_s: f64,
-}
-
-/// How a frame decides its number of steps.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Pace {
-    Loading,
-    Exact,
-    Planned(u64),
 }
 
 pub(super) fn drive(world: &mut World) {
@@ -136,85 +131,60 @@ fn choose_pace(world: &mut World, fed: Fed, outside: Duration) -> Pace {
     };
     let plan = plan::plan(speed.carry, frame);
     speed.follow(&plan, fed.dt_s + fed.dropped_s, 1.0 / frame.steps_per_second);
+    if paused && !exact {
+        speed.end_limit();
+    }
     if exact { Pace::Exact } else { Pace::Planned(plan.steps) }
 }
 
 /// Returns how many game steps ran.
 fn run_batch(world: &mut World, labels: Labels, pace: Pace) -> u64 {
-    let buffer = std::mem::take(&mut world.resource_mut::<Driver>().fixed_labels);
-    let batch = Batch::new(world, labels, buffer);
-    let wall = world.resource::<WallClock>().clone();
-    let budget = world.resource::<SimSettings>().frame_budget;
-    let (started, ticks_before) = (wall.now(), world.resource::<TickTime>().total);
     let most = match pace {
         Pace::Loading => LOADING_STEPS_PER_FRAME,
         Pace::Exact => u64::MAX,
+        Pace::Planned(0) => return no_batch(world),
         Pace::Planned(steps) => steps,
     };
-    let requested = world.resource::<Stepper>().owed() > 0;
+    let buffer = std::mem::take(&mut world.resource_mut::<Driver>().fixed_labels);
+    let (batch, mut gap) = (Batch::new(world, labels, buffer), Gap::new(world, pace));
+    let wall = world.resource::<WallClock>().clone();
+    let budget = world.resource::<SimSettings>().frame_budget;
+    let (started, ticks_before) = (wall.now(), world.resource::<TickTime>().total);
+    world.resource_mut::<Stepper>().index_in_batch = 0;
 
     let (mut steps, mut game_steps) = (0, 0);
-    while steps < most && ready_for_step(world, pace, requested, budget) {
-        world.resource_mut::<Stepper>().index_in_batch = steps;
-        world.resource_mut::<Driver>().in_step = true;
-        game_steps += u64::from(batch.run_step(world) == StepKind::Game);
-        world.resource_mut::<Driver>().in_step = false;
-        world.resource_mut::<Stepper>().count_step();
+    let mut next = gap.cross(world);
+    while let Ok(mode) = next {
+        let (kind, clock) = batch.run_step(world, mode);
+        let stepper = world.resource_mut::<Stepper>().count_step();
+        game_steps += u64::from(kind == StepKind::Game);
         steps += 1;
-        if pace == Pace::Exact && steps % 8 == 0 && wall.now() - started >= budget {
+        if steps == most || pace == Pace::Exact && steps % 8 == 0 && wall.now() - started >= budget
+        {
             break;
         }
+        next = gap.skip(world, &clock, &stepper).map_or_else(|| gap.cross(world), Ok);
     }
 
+    if next == Err(Stop::LateJob) {
+        let lost = if let Pace::Planned(planned) = pace { planned - steps } else { 0 };
+        let rate = world.resource::<SimClock>().steps_per_second();
+        world.resource_mut::<SimSpeed>().wait_for_job(lost as f64 / f64::from(rate));
+    }
     let in_ticks = world.resource::<TickTime>().total - ticks_before;
     let mut driver = world.resource_mut::<Driver>();
+    driver.in_step = false;
     driver.stopwatch = Some(Stopwatch { started, ended: wall.now(), in_ticks, steps });
     driver.fixed_labels = batch.into_buffer();
     game_steps
 }
 
-/// Does what belongs between two steps, and says whether the next may run.
-#[inline]
-fn ready_for_step(world: &mut World, pace: Pace, requested: bool, patience: Duration) -> bool {
-    apply_queued(world);
-    // Commands from the agenda may hold the world, so look again after each lot.
-    loop {
-        if !may_step(world, pace, requested) {
-            return false;
-        }
-        if !Agenda::apply_due(world) {
-            break;
-        }
-    }
-    let mut jobs = world.resource_mut::<Jobs>();
-    let late =
-        jobs.poll() == Some(0) && (matches!(pace, Pace::Planned(_)) || !jobs.catch_up(patience));
-    if late {
-        world.resource_mut::<SimSpeed>().note_limit(Some(Limit::JobBacklog), 0.0);
-    }
-    !late
-}
-
-#[inline]
-fn may_step(world: &mut World, pace: Pace, requested: bool) -> bool {
-    let stepper = world.resource::<Stepper>();
-    let loading = world.resource::<SimClock>().loading_steps_left() > 0;
-    if stepper.allowed() == Some(0)
-        || requested && stepper.owed() == 0
-        || loading != (pace == Pace::Loading)
-        || world.resource::<Guards>().broken.is_some()
-    {
-        return false;
-    }
-    if let Pace::Planned(_) = pace {
-        settle_holds(world);
-        return !world.resource::<Holds>().is_paused();
-    }
-    if world.resource::<Holds>().has_notices() {
-        settle_holds(world);
-    }
-    !world.resource::<Faults>().is_halted()
-        && world.resource::<LifeCycle>().state() == WorldState::Running
+/// A frame with no step still marks the moment from which time outside the simulation counts.
+fn no_batch(world: &mut World) -> u64 {
+    let now = world.resource::<WallClock>().now();
+    let stopwatch = Stopwatch { started: now, ended: now, in_ticks: Duration::ZERO, steps: 0 };
+    world.resource_mut::<Driver>().stopwatch = Some(stopwatch);
+    0
 }
 
 /// Places and releases the holds that follow from other state, and raises the events of all.
@@ -222,7 +192,9 @@ pub(super) fn settle_holds(world: &mut World) {
     let driver = world.resource::<Driver>();
     let (started, agreed) = (driver.started, driver.agreed_speed);
     let speed = if started { virtual_time::share_speed(world, agreed) } else { agreed };
-    world.resource_mut::<Driver>().agreed_speed = speed;
+    if speed != agreed {
+        world.resource_mut::<Driver>().agreed_speed = speed;
+    }
     let virtual_paused = world.resource::<Time<Virtual>>().is_paused();
     let life_cycle = *world.resource::<LifeCycle>();
     let faults = world.resource::<Faults>();
@@ -259,14 +231,12 @@ fn release_messages(world: &mut World, game_steps: u64, dt_s: f64) {
     }
 }
 
-/// After a load or a reset, timers and smoothing start afresh.
+/// After a load or a reset, timers and smoothing start afresh, at the configured speed.
 pub(super) fn after_restore(_: On<Restored>, mut commands: Commands) {
     commands.queue(|world: &mut World| {
-        let was_loading = world.resource::<SimSpeed>().loading;
         world.resource_mut::<SimSpeed>().reset();
-        world.resource_mut::<SimSpeed>().loading = was_loading;
         world.resource_mut::<Driver>().stopwatch = None;
         virtual_time::restart_fixed_time(world);
-        loading::follow(world);
+        loading::begin(world);
     });
 }

@@ -4,6 +4,7 @@ use bevy_app::{App, AppExit};
 use bevy_ecs::prelude::*;
 use thiserror::Error;
 
+use super::driver::Driver;
 use super::holds::{Hold, Holds};
 use super::start_stop;
 use crate::runtime::health::schedules::BuildError;
@@ -52,9 +53,13 @@ impl Stepper {
         self.index_in_batch
     }
 
-    pub(super) fn count_step(&mut self) {
+    /// Books a finished step, and returns what is left.
+    #[inline]
+    pub(super) fn count_step(&mut self) -> Self {
         self.owed = self.owed.saturating_sub(1);
         self.allowed = self.allowed.map(|steps| steps.saturating_sub(1));
+        self.index_in_batch += 1;
+        *self
     }
 }
 
@@ -126,7 +131,8 @@ pub(crate) fn run_exactly(app: &mut App, steps: u64) -> Result<(), RunError> {
 pub(crate) fn can_go_on(app: &App) -> Result<(), RunError> {
     start_stop::broken(app.world())?;
     let holds = app.world().resource::<Holds>().paused_by();
-    match (holds.iter().find(|hold| hold.stops_exact_steps()), app.should_exit()) {
+    let ended = app.world().resource::<Driver>().shut_down.then_some(AppExit::Success);
+    match (holds.iter().find(|hold| hold.stops_exact_steps()), app.should_exit().or(ended)) {
         (Some(hold), _) => Err(RunError::Held(hold.clone())),
         (None, Some(exit)) => Err(RunError::Exit(exit)),
         (None, None) => Ok(()),

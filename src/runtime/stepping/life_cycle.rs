@@ -153,7 +153,6 @@ impl SimCommand for Reset {
     fn apply(self, world: &mut World) -> CommandResult {
         tracing::info!("the world is reset");
         Snapshot::default().replace_state(world).map_err(InputError::new)?;
-        super::loading::begin(world);
         Ok(Reply::default())
     }
 }

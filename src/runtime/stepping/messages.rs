@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 
-use bevy_app::App;
+use bevy_app::{App, Last};
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 use serde::de::DeserializeOwned;
@@ -38,6 +38,9 @@ pub struct StepMessages<M: StepMessage> {
     cursors: Vec<Cursor>,
     /// What a load left for the step readers that have not been built yet, the last first.
     inherited: Vec<usize>,
+    /// Until the end of the first frame, how many were written. A reader gets its seat when its
+    /// schedule is built, and must not miss those from set-up.
+    early: Option<usize>,
     overflowed: bool,
 }
 
@@ -47,6 +50,7 @@ impl<M: StepMessage> Default for StepMessages<M> {
             queue: VecDeque::new(),
             cursors: Vec::new(),
             inherited: Vec::new(),
+            early: Some(0),
             overflowed: false,
         }
     }
@@ -57,7 +61,11 @@ impl<M: StepMessage> StepMessages<M> {
     /// oldest, and that is logged.
     pub fn write(&mut self, message: M) {
         self.queue.push_back(message);
-        let mut needed = self.inherited.iter().copied().max().unwrap_or(0);
+        let mut needed = 0;
+        for unread in self.inherited.iter_mut().chain(&mut self.early) {
+            *unread = (*unread + 1).min(MOST_KEPT);
+            needed = needed.max(*unread);
+        }
         for cursor in &mut self.cursors {
             if cursor.unread < MOST_KEPT {
                 cursor.unread += 1;
@@ -82,7 +90,8 @@ impl<M: StepMessage> FromWorld for Seat<M> {
     fn from_world(world: &mut World) -> Self {
         let in_step = world.resource::<Guards>().building == Some(Cadence::Step);
         let mut messages = world.resource_mut::<StepMessages<M>>();
-        let unread = if in_step { messages.inherited.pop().unwrap_or(0) } else { 0 };
+        let inherited = in_step.then(|| messages.inherited.pop()).flatten();
+        let unread = inherited.or(messages.early).unwrap_or(0);
         messages.cursors.push(Cursor { unread, in_step });
         Self(messages.cursors.len() - 1, PhantomData)
     }
@@ -129,6 +138,9 @@ impl<M: StepMessage> SavedPart for StepMessages<M> {
         for cursor in &mut this.cursors {
             cursor.unread = if cursor.in_step { unread.pop().unwrap_or(0) } else { 0 };
         }
+        // Once the app runs, what is left belongs to readers that it doesn't have.
+        unread.retain(|_| this.early.is_some());
+        this.early = this.early.and(Some(0));
         (this.queue, this.inherited) = (messages.into(), unread);
     }
 }
@@ -141,6 +153,12 @@ pub trait StepMessageAppExt {
 
 impl StepMessageAppExt for App {
     fn add_step_message<M: StepMessage>(&mut self, key: &'static str) -> &mut Self {
-        self.init_resource::<StepMessages<M>>().save_part::<StepMessages<M>>(key)
+        fn end_first_frame<M: StepMessage>(mut messages: ResMut<StepMessages<M>>) {
+            messages.early = None;
+            messages.inherited.clear();
+        }
+        self.init_resource::<StepMessages<M>>()
+            .save_part::<StepMessages<M>>(key)
+            .add_systems(Last, end_first_frame::<M>.run_if(run_once).ambiguous_with_all())
     }
 }

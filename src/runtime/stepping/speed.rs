@@ -89,7 +89,7 @@ impl SimSpeed {
         self.frame_duration
     }
 
-    /// What has cost simulated time within the last second, if anything.
+    /// What has cost simulated time within the last second, if anything. A pause ends it.
     pub fn limited_by(&self) -> Option<Limit> {
         self.limited_by
     }
@@ -110,16 +110,17 @@ impl SimSpeed {
         self.note_limit(worst.filter(|limit| cost(limit) > 0.0), dt_s);
     }
 
-    pub(super) fn note_limit(&mut self, limit: Option<Limit>, dt_s: f64) {
+    /// Books a batch that a late job has cut short by `lost_s`.
+    pub(super) fn wait_for_job(&mut self, lost_s: f64) {
+        self.given_up_s[Limit::JobBacklog as usize] += lost_s;
+        self.note_limit(Some(Limit::JobBacklog), 0.0);
+    }
+
+    fn note_limit(&mut self, limit: Option<Limit>, dt_s: f64) {
         self.limit_age_s += dt_s;
-        let lapsed = self.limit_age_s >= LIMIT_SHOWN_S;
         match (self.limited_by, limit) {
             (None, Some(limit)) => tracing::info!("slowed by the {limit}"),
-            (Some(limit), None) if lapsed => {
-                let total_s = self.given_up_s(limit);
-                tracing::info!("no longer slowed by the {limit}, which has cost {total_s:.2} s");
-                self.limited_by = None;
-            }
+            (Some(_), None) if self.limit_age_s >= LIMIT_SHOWN_S => self.end_limit(),
             _ => {}
         }
         if limit.is_some() {
@@ -127,8 +128,15 @@ impl SimSpeed {
         }
     }
 
+    pub(super) fn end_limit(&mut self) {
+        if let Some(limit) = self.limited_by.take() {
+            let total_s = self.given_up_s(limit);
+            tracing::info!("no longer slowed by the {limit}, which has cost {total_s:.2} s");
+        }
+    }
+
     /// Forgets timers and smoothing.
     pub(super) fn reset(&mut self) {
-        *self = Self { selected: self.selected, given_up_s: self.given_up_s, ..Self::default() };
+        *self = Self { given_up_s: self.given_up_s, ..Self::default() };
     }
 }

@@ -1,6 +1,6 @@
 //! Start-up, which builds every schedule before the first step, and shutdown.
 
-use bevy_app::{App, AppExit, FixedMainScheduleOrder, FixedPostUpdate, PluginsState};
+use bevy_app::{App, AppExit, FixedPostUpdate, PluginsState};
 use bevy_ecs::message::signal_message_update_system;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::ScheduleCleanupPolicy;
@@ -11,8 +11,7 @@ use super::apply::raise;
 use super::driver::Driver;
 use super::exact::Stepper;
 use super::settings::SimSettings;
-use super::{loading, states, virtual_time};
-use crate::runtime::health::board::Cadence;
+use super::{loading, states, step, virtual_time};
 use crate::runtime::health::catch::quiet_caught_panics;
 use crate::runtime::health::schedules::{BuildError, Guards, build_all};
 use crate::runtime::jobs::barrier::FrameBarrier;
@@ -58,9 +57,7 @@ pub(super) fn start_once(world: &mut World) {
     world.resource_mut::<Jobs>().set_threads(threads - 1);
     FrameBarrier::start(world);
 
-    for label in world.resource::<FixedMainScheduleOrder>().labels.clone() {
-        Guards::want(world, label, Cadence::Step);
-    }
+    step::guard_fixed_schedules(world);
     states::guard_transitions(world);
     if build_all(world).is_err() {
         return;
@@ -76,6 +73,7 @@ pub(super) fn start_once(world: &mut World) {
         world.resource_mut::<SimSettings>().speed = relative_speed;
     }
     world.resource_mut::<Driver>().agreed_speed = relative_speed;
+    virtual_time::warn_of_own_timestep(world);
     virtual_time::restart_fixed_time(world);
     loading::begin(world);
 }

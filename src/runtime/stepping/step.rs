@@ -7,11 +7,12 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::InternedScheduleLabel;
 use bevy_time::{Fixed, Time};
 
-use super::life_cycle::{LifeCycle, Mode};
+use super::life_cycle::Mode;
 use super::schedules::Labels;
 use super::{loading, tick};
+use crate::runtime::health::board::Cadence;
 use crate::runtime::health::profile::Profile;
-use crate::runtime::health::schedules::run_guarded;
+use crate::runtime::health::schedules::{Guards, build_all, run_all_guarded, run_guarded};
 use crate::runtime::jobs::deadline::Jobs;
 use crate::runtime::state::clock::SimClock;
 use crate::runtime::state::journal;
@@ -25,38 +26,42 @@ pub(super) enum StepKind {
 
 /// What the steps of one frame share.
 pub(super) struct Batch {
-    pub(super) labels: Labels,
+    labels: Labels,
     /// The schedules of a game step.
-    fixed: Vec<InternedScheduleLabel>,
+    game: Vec<InternedScheduleLabel>,
     timed: bool,
 }
 
 impl Batch {
-    /// `fixed` is a buffer to reuse.
+    /// `game` is a buffer to reuse.
     pub(super) fn new(
-        world: &World,
+        world: &mut World,
         labels: Labels,
-        mut fixed: Vec<InternedScheduleLabel>,
+        mut game: Vec<InternedScheduleLabel>,
     ) -> Self {
-        fixed.clear();
+        guard_fixed_schedules(world);
+        let schedules = world.resource::<Schedules>();
+        let systems = |label| schedules.get(label).map_or(0, |it| it.graph().systems.len());
+        game.clear();
+        game.extend((systems(labels.transition) > 0).then_some(labels.transition));
         // All that Bevy's own system in `FixedMain` does is to run the listed schedules. Unless
         // another has joined it, running them from here is the same, and skips the empty ones.
-        let main = world.resource::<Schedules>().get(labels.fixed_main);
-        if main.is_some_and(|main| main.graph().systems.len() > 1) {
-            fixed.push(labels.fixed_main);
+        if systems(labels.fixed_main) > 1 {
+            game.push(labels.fixed_main);
         } else {
-            fixed.extend(&world.resource::<FixedMainScheduleOrder>().labels);
+            game.extend(&world.resource::<FixedMainScheduleOrder>().labels);
         }
-        Self { labels, fixed, timed: world.resource::<Profile>().is_running() }
+        Self { labels, game, timed: world.resource::<Profile>().is_running() }
     }
 
     pub(super) fn into_buffer(self) -> Vec<InternedScheduleLabel> {
-        self.fixed
+        self.game
     }
 
-    pub(super) fn run_step(&self, world: &mut World) -> StepKind {
+    /// Returns what kind of step it was, and the clock that it ran under.
+    #[inline]
+    pub(super) fn run_step(&self, world: &mut World, mode: Mode) -> (StepKind, SimClock) {
         let started = self.timed.then(Instant::now);
-        let mode = world.resource::<LifeCycle>().mode();
         let mut clock = world.resource_mut::<SimClock>();
         let kind = match mode {
             _ if clock.loading_steps_left() > 0 => StepKind::Loading,
@@ -72,17 +77,15 @@ impl Batch {
         *world.resource_mut::<Time>() = time.as_generic();
 
         Jobs::apply_due(world, clock.frame_index());
-        run_guarded(world, self.labels.transition);
+        let Labels { transition, load, editor, .. } = self.labels;
         match kind {
             StepKind::Loading => {
-                run_guarded(world, self.labels.load);
+                run_all_guarded(world, &[transition, load]);
                 loading::follow(world);
             }
-            StepKind::Editor => run_guarded(world, self.labels.editor),
+            StepKind::Editor => run_all_guarded(world, &[transition, editor]),
             StepKind::Game => {
-                for &label in &self.fixed {
-                    run_guarded(world, label);
-                }
+                run_all_guarded(world, &self.game);
                 if clock.tick_is_due() {
                     tick::run(world, &self.labels);
                 }
@@ -93,6 +96,17 @@ impl Batch {
         }
         run_guarded(world, self.labels.after_step);
         journal::note_step(world, clock.frame_index());
-        kind
+        (kind, clock)
+    }
+}
+
+/// Guards those of Bevy's fixed schedules that aren't yet: an app may list more at any time.
+pub(super) fn guard_fixed_schedules(world: &mut World) {
+    let (order, guards) = (world.resource::<FixedMainScheduleOrder>(), world.resource::<Guards>());
+    let new: Vec<_> = order.labels.iter().copied().filter(|&it| !guards.covers(it)).collect();
+    if !new.is_empty() {
+        new.into_iter().for_each(|label| Guards::want(world, label, Cadence::Step));
+        // A failure is kept in `Guards`, where it stops every step.
+        let _ = build_all(world);
     }
 }

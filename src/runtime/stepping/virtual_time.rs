@@ -25,6 +25,18 @@ pub(super) fn share_speed(world: &mut World, agreed: f64) -> f64 {
     ours
 }
 
+/// `Time<Fixed>` follows the clock, so a rate that the app has set there has no effect.
+pub(super) fn warn_of_own_timestep(world: &World) {
+    let theirs = world.resource::<Time<Fixed>>().timestep();
+    let ours = world.resource::<SimClock>().timestep();
+    if theirs != Time::<Fixed>::default().timestep() && theirs.abs_diff(ours).as_micros() > 0 {
+        tracing::warn!(
+            "the timestep of {theirs:?} in Time<Fixed> is replaced by {ours:?}; \
+             set the rate with SimClock::new"
+        );
+    }
+}
+
 /// Gives the world a new `Time<Fixed>` at the clock's step, since the old one cannot go back.
 pub(super) fn restart_fixed_time(world: &mut World) {
     let clock = world.resource::<SimClock>();

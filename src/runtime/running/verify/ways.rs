@@ -160,6 +160,7 @@ fn reload(mut old: Harness, mut new: Harness) -> Result<Harness, VerifyError> {
     Snapshot::capture(old.world())?.write_to(&mut bytes).map_err(SaveError::from)?;
     Snapshot::read_from(&bytes[..])?.restore(new.world_mut())?;
     *new.get_mut::<Trace>() = std::mem::take(&mut *old.get_mut::<Trace>());
+    note(new.world_mut())?;
     Ok(new)
 }
 
