@@ -1,0 +1,28 @@
+//! The runtime, through its public API and with no crate feature. Each module is one behaviour,
+//! apart from the first three, which the others build on.
+
+mod child;
+mod farm;
+mod log;
+
+mod beside_bevy;
+mod commands;
+mod damaged_saves;
+mod faults;
+mod handle;
+mod headless;
+mod intervals;
+mod journal;
+mod life_cycle;
+mod loading;
+mod managers;
+mod memory;
+mod messages;
+mod migration;
+mod pacing;
+mod pause;
+mod profile;
+mod references;
+mod saves;
+mod threaded;
+mod verify;
