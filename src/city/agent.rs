@@ -11,7 +11,7 @@ use super::streets::Cell;
 /// Someone who picks a seeded goal, asks for a path, waits for it, walks it, and starts again.
 ///
 /// Spawn one to add it to the [`City`](super::City), and despawn it at any time. It counts as
-/// changed when it moves or gets a path, and its [`Errand`] does when the variant or goal changes.
+/// changed when it moves or gets a path, and its [`Errand`] does when its variant changes.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
 #[reflect(Component)]
 #[require(Errand, Countdown)]

@@ -9,8 +9,6 @@ use crate::{BUCKETS, Random, SimClock, SimId};
 
 /// One thread's share of a step's effects.
 #[derive(Default)]
-// A cache line of its own, since threads write to neighbouring ones.
-#[repr(align(64))]
 pub(super) struct Effects {
     pub(super) requests: Vec<(SimId, PathRequest)>,
     pub(super) trips: u64,

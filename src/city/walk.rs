@@ -3,6 +3,9 @@
 //! A step reads a byte for each agent, and more only for those whose turn it is. Effects are
 //! combined as integer sums and in id order, so neither threads nor table order can show.
 
+use std::hint::black_box;
+use std::mem::discriminant;
+
 use bevy_ecs::change_detection::{ContiguousMut, Tick};
 use bevy_ecs::prelude::*;
 
@@ -65,34 +68,69 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    fn run(self, scene: Scene, effects: &mut Effects) {
-        let closures = scene.city.closures.count();
+    /// The agents whose turn it is lie far apart in memory, so the time goes on cache misses. Each
+    /// stage therefore fetches all that it needs first, in a loop whose misses overlap.
+    fn run(mut self, scene: Scene, Scratch { rows, effects }: &mut Scratch) {
+        rows.clear();
         for (block, countdowns) in self.countdowns.chunks_mut(64).enumerate() {
             let mut due = Countdown::count(countdowns);
             while due != 0 {
-                let bit = due.trailing_zeros() as usize;
+                rows.push(block * 64 + due.trailing_zeros() as usize);
                 due &= due - 1;
-                let row = block * 64 + bit;
-                let agent = &mut self.agents.values[row];
-                let before = agent.at;
-                countdowns[bit] = if agent.at != agent.towards && agent.checked == closures {
-                    agent.stride()
-                } else {
-                    let errand = &mut self.errands.values[row];
-                    let doing = |it: &Errand| (std::mem::discriminant(it), it.goal());
-                    let was_doing = doing(errand);
-                    let next = Turn { scene, id: self.ids[row], agent, errand, effects }.take();
-                    if doing(errand) != was_doing {
-                        self.errands.changed[row] = self.now;
-                    }
-                    next
-                };
-                if agent.at != before {
-                    self.agents.changed[row] = self.now;
-                }
             }
         }
+
+        fetch(rows, |row| self.agents.values[row].at.x ^ self.agents.values[row].checked);
+        let closures = scene.city.closures.count();
+        rows.retain(|&row| !self.stride(row, closures));
+
+        fetch(rows, |row| match &self.errands.values[row] {
+            Errand::Walking { path, next } => {
+                path.waypoints().get(*next as usize).map_or(0, |it| it.x)
+            }
+            _ => 0,
+        });
+        rows.iter().for_each(|&row| self.take_turn(row, scene, effects));
     }
+
+    /// Moves an agent along its leg, if that is all that its turn takes.
+    #[inline]
+    fn stride(&mut self, row: usize, closures: u32) -> bool {
+        let agent = &mut self.agents.values[row];
+        let simple = agent.at != agent.towards && agent.checked == closures;
+        if simple {
+            self.countdowns[row] = agent.stride();
+            self.agents.changed[row] = self.now;
+        }
+        simple
+    }
+
+    fn take_turn(&mut self, row: usize, scene: Scene, effects: &mut Effects) {
+        let (agent, errand) = (&mut self.agents.values[row], &mut self.errands.values[row]);
+        let (was_at, was_doing) = (agent.at, discriminant(errand));
+        self.countdowns[row] = Turn { scene, id: self.ids[row], agent, errand, effects }.take();
+        if agent.at != was_at {
+            self.agents.changed[row] = self.now;
+        }
+        if discriminant(errand) != was_doing {
+            self.errands.changed[row] = self.now;
+        }
+    }
+}
+
+/// Brings what `read` reads into the cache.
+#[inline]
+fn fetch(rows: &[usize], read: impl Fn(usize) -> u32) {
+    black_box(rows.iter().fold(0, |all, &row| all ^ read(row)));
+}
+
+/// What a thread works with.
+#[derive(Default)]
+// Cache lines of its own, since other threads write to its neighbours.
+#[repr(align(64))]
+struct Scratch {
+    rows: Vec<usize>,
+    effects: Effects,
 }
 
 fn walk(
@@ -100,10 +138,10 @@ fn walk(
     mut agents: Query<(&SimId, &mut Countdown, &mut Agent, &mut Errand), Without<Preview>>,
     (clock, random, life_cycle): (Res<SimClock>, Res<Random>, Res<LifeCycle>),
     (pool, mut jobs): (Res<Pool>, ResMut<Jobs>),
-    mut effects: Local<Vec<Effects>>,
+    mut scratch: Local<Vec<Scratch>>,
 ) -> Result {
     let Some(mut city) = city.filter(|_| life_cycle.role() == Role::Host) else { return Ok(()) };
-    effects.resize_with(pool.threads(), Effects::default);
+    scratch.resize_with(pool.threads(), Scratch::default);
     let count = agents.count();
 
     let mut tables = Vec::new();
@@ -127,24 +165,24 @@ fn walk(
     }
     let scene = Scene { city: &city, clock: &clock, random: &random };
     // Many small tables are many batches, but no more work.
-    let threads = count.div_ceil(BATCH).clamp(1, effects.len());
-    pool.for_each_with(&mut effects[..threads], batches.into_iter(), |effects, batch| {
-        batch.run(scene, effects);
+    let threads = count.div_ceil(BATCH).clamp(1, scratch.len());
+    pool.for_each_with(&mut scratch[..threads], batches.into_iter(), |scratch, batch| {
+        batch.run(scene, scratch);
     });
 
-    take_in(&mut city, &mut effects);
+    take_in(&mut city, &mut scratch);
     request::submit(&mut city, &mut jobs);
     Ok(())
 }
 
-fn take_in(city: &mut City, effects: &mut [Effects]) {
-    let Some((all, others)) = effects.split_first_mut() else { return };
-    others.iter_mut().for_each(|other| all.requests.append(&mut other.requests));
-    all.requests.sort_by_key(|&(id, _)| id);
-    city.line.extend(all.requests.drain(..));
-    for effects in effects {
+fn take_in(city: &mut City, scratch: &mut [Scratch]) {
+    let mut requests = Vec::new();
+    for Scratch { effects, .. } in scratch {
+        requests.append(&mut effects.requests);
         city.trips += std::mem::take(&mut effects.trips);
         city.failed += std::mem::take(&mut effects.failed);
         city.blocked += std::mem::take(&mut effects.blocked);
     }
+    requests.sort_by_key(|&(id, _)| id);
+    city.line.extend(requests);
 }
