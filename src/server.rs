@@ -147,6 +147,7 @@ fn close(world: &mut World) {
     if !saves::save_at_exit(world) {
         world.write_message(AppExit::error());
     }
+    world.resource::<Desk>().link.closing.send_replace(true);
     answers::give_all(world);
     world.remove_resource::<Desk>();
     world.remove_resource::<http::Thread>();

@@ -38,7 +38,9 @@ pub(super) fn start(link: Arc<Link>, commands: &CommandRegistry) -> io::Result<(
                 Err(refusal) => writeln!(io::stderr(), "error: {refusal}"),
             };
         }
-        tracing::info!("the console's input has ended; the server runs on");
+        if !*link.closing.borrow() {
+            tracing::info!("the console's input has ended; the server runs on");
+        }
     };
     std::thread::Builder::new().name("console".to_owned()).spawn(attend).map(drop)
 }

@@ -125,11 +125,12 @@ impl Link {
     /// The status, with a new report if the last is stale and the stepping thread is at hand.
     pub(super) async fn status(&self) -> Arc<Status> {
         let mut published = self.status.subscribe();
-        if !published.borrow_and_update().report.is_fresh() {
+        let last = published.borrow_and_update().report.clone();
+        if !last.is_fresh() {
             if !self.report_wanted.swap(true, Relaxed) {
                 self.commands.wake();
             }
-            let deadline = self.vitals.borrow().taken + SLOW_FRAME;
+            let deadline = self.vitals.borrow().taken + SLOW_FRAME + 2 * last.cost;
             // Past the deadline, the last report has to do.
             let _ = timeout_at(deadline.into(), published.changed()).await;
         }

@@ -12,6 +12,8 @@ use crate::client::Response;
 use crate::farm::Farm;
 use crate::program::Served;
 
+const HARVEST: &str = "server::farm::harvest in Tick";
+
 #[test]
 fn loading_is_done_before_the_first_line() {
     let server = Served::empty(&["--paused", "--speed", "3"]);
@@ -130,8 +132,7 @@ fn the_status_answers_during_a_slow_tick_with_every_command_so_far() {
     let farm = Farm::start();
     farm.plant("rye", 0);
     farm.levers.stall.store(true, SeqCst);
-    let status = farm.http.status_when(|it| !it["busy_in"].is_null());
-    assert_eq!(status["busy_in"], "server::farm::harvest in Tick");
+    let status = farm.http.status_when(|it| it["busy_in"] == HARVEST);
     assert_eq!(status["farm"]["crops"], json!({ "rye": 1 }));
     assert_eq!(farm.http.get("/metrics").status, 200);
 
@@ -139,6 +140,23 @@ fn the_status_answers_during_a_slow_tick_with_every_command_so_far() {
     farm.levers.stall.store(false, SeqCst);
     Response::read(waiting).json();
     assert!(farm.http.status()["busy_in"].is_null());
+}
+
+#[test]
+fn reads_wait_for_a_slow_tick_in_a_bounded_queue() {
+    let farm = Farm::start();
+    farm.levers.stall.store(true, SeqCst);
+    farm.http.status_when(|it| it["busy_in"] == HARVEST);
+    let (answered, answers) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        for _ in 0..257 {
+            scope.spawn(|| answered.send(farm.http.inspect(json!({ "types": ["Barn"] }))));
+        }
+        let first = answers.recv();
+        farm.levers.stall.store(false, SeqCst);
+        first.unwrap().refused(429, "limit of 256");
+    });
+    assert_eq!(answers.try_iter().filter(|it| it.status == 200).count(), 256);
 }
 
 #[test]

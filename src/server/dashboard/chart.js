@@ -1,4 +1,4 @@
-// A small chart of the last half minute, with the present at its right edge.
+// A small chart of up to half a minute, with the present at its right edge.
 
 import { find } from "./dom.js";
 
@@ -22,7 +22,7 @@ export class Chart {
     this.#history = [...this.#history.slice(1 - POINTS), [value, goal]];
     const top = Math.max(...this.#history.flat(), 1e-9) * 1.15;
     /** @param {number} index */
-    const x = (index) => (100 * (index + POINTS - this.#history.length)) / (POINTS - 1);
+    const x = (index) => (100 * index) / Math.max(this.#history.length - 1, 1);
     const [line, goals] = [0, 1].map((series) =>
       this.#history
         .map((point, index) => `${x(index)} ${100 - (100 * point[series]) / top}`)

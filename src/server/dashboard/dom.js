@@ -81,10 +81,9 @@ export const toggle = (label, pressed, onclick) =>
 
 /** @param {[string, string][]} rows */
 export function table(rows) {
-  const cells = rows.flatMap(([key, value]) => [
-    make("dt", { title: key }, key),
-    make("dd", {}, value),
-  ]);
+  const cells = rows.map(([key, value]) =>
+    make("div", {}, make("dt", { title: key }, key), make("dd", {}, value)),
+  );
   return make("dl", { className: "table" }, ...cells);
 }
 

@@ -44,15 +44,10 @@ export function clock(seconds) {
 }
 
 /**
- * A Rust path, cut down to its last two parts.
+ * The end of a Rust path: a function's name, with its types or its closure.
  * @param {string} path
  */
-export const shortName = (path) =>
-  path
-    .replace(/<.*>/, (types) => types.replace(/\w+::/g, ""))
-    .split("::")
-    .slice(-2)
-    .join("::");
+export const shortName = (path) => path.replace(/\w+::(?!\{)/g, "");
 
 /**
  * Any JSON as rows of a label and a value. Plain values come before nested ones.
@@ -70,7 +65,7 @@ export function rows(value, path = []) {
   }
   const words = path.at(-1)?.split("_") ?? [];
   const suffix = words.length > 1 && words.at(-2) !== "per" ? words[words.length - 1] : "";
-  const unit = typeof value === "number" && Object.hasOwn(UNITS, suffix) ? UNITS[suffix] : "";
+  const unit = Object.hasOwn(UNITS, suffix) ? UNITS[suffix] : "";
   const label = [...path.slice(0, -1), (unit ? words.slice(0, -1) : words).join(" ")].join(" · ");
   return [[label, typeof value === "number" ? amount(value, unit) : plain(value)]];
 }

@@ -6,12 +6,14 @@ import { number, rows } from "./format.js";
 
 /**
  * @typedef {{view: string, x: number, y: number, deck: number}} Place
+ * @typedef {{id: number, label: string, components: Record<string, unknown> | null}} Entity
+ * @typedef {{label: string, command: object}} Action
  *
  * @typedef {object} Cell
  * @property {object} readings
- * @property {{id: number, label: string, components: Record<string, unknown> | null}[]} entities
- * @property {number} more_entities
- * @property {{label: string, command: object}[]} actions
+ * @property {Entity[]} [entities]
+ * @property {number} [more_entities]
+ * @property {Action[]} [actions]
  */
 
 /** An entity's heading shows these already. */
@@ -23,33 +25,34 @@ let place;
 export const refreshInspector = refresher(async () => {
   const asked = place;
   if (!asked) return;
-  /** @type {Cell | string} */
-  const cell = await read("cell", asked).catch(messageOf);
+  /** @type {Cell} */
+  const cell = await read("cell", asked).catch((error) => ({
+    readings: { error: messageOf(error) },
+  }));
   if (asked !== place) return;
   say("inspected", `Cell ${asked.x}, ${asked.y}${asked.deck ? ` on deck ${asked.deck}` : ""}`);
   byId("inspector").hidden = false;
-  show(byId("actions"), typeof cell === "string" ? [] : cell.actions.map(actionButton));
-  show(byId("details"), typeof cell === "string" ? [make("small", {}, cell)] : details(cell));
+  const { readings, actions = [], entities = [], more_entities: more = 0 } = cell;
+  show(byId("actions"), actions.map(actionButton));
+  show(byId("details"), [table(rows(readings))]);
+  const rest = make("section", { className: "card empty" }, `and ${number(more)} more`);
+  show(byId("entities"), [...entities.map(entityCard), ...(more ? [rest] : [])]);
 });
 
-/** @param {Cell["actions"][number]} action */
+/** @param {Action} action */
 const actionButton = ({ label, command }) =>
   make("button", { onclick: () => send(command).then(refreshInspector) }, label);
 
-/** @param {Cell} cell */
-function details({ readings, entities, more_entities: more }) {
-  const things = entities.flatMap(({ id, label, components }) => {
-    const shown = Object.entries(components ?? {}).filter(([type]) => !IN_HEADING.includes(type));
-    return [
-      make("h3", {}, label, make("small", {}, `#${id}`)),
-      table(rows(Object.fromEntries(shown))),
-    ];
-  });
-  return [
-    table(rows(readings)),
-    ...things,
-    ...(more ? [make("h3", {}, `and ${number(more)} more`)] : []),
-  ];
+/** @param {Entity} entity */
+function entityCard({ id, label, components }) {
+  const shown = Object.entries(components ?? {}).filter(([type]) => !IN_HEADING.includes(type));
+  const heading = make(
+    "h2",
+    {},
+    label,
+    make("small", {}, label.endsWith(`#${id}`) ? "" : `#${id}`),
+  );
+  return make("section", { className: "card" }, heading, table(rows(Object.fromEntries(shown))));
 }
 
 /** @param {Place} [chosen] With none, the panel closes. */

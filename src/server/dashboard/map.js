@@ -2,10 +2,11 @@
 
 import { messageOf, read, readRaster, refresher } from "./api.js";
 import { Camera } from "./camera.js";
-import { byId, find, say, show, toggle } from "./dom.js";
+import { byId, find, make, say, show, toggle } from "./dom.js";
 import { amount, number } from "./format.js";
 import { inspect, refreshInspector } from "./inspector.js";
-import { GROUND_NAMES, NO_LEVEL, colourOf, imageOf, paint, rampOf } from "./paint.js";
+import { colourOf, initialOf } from "./marks.js";
+import { GROUND_NAMES, NO_LEVEL, imageOf, paint, rampOf } from "./paint.js";
 
 /** @import { Status, View } from "./api.js" */
 /** @import { Point } from "./camera.js" */
@@ -151,6 +152,7 @@ function showLegend({ raster: { range, unit, kinds } }) {
       if (scene) showLegend(scene);
       repaint();
     });
+    key.prepend(make("i", { ariaHidden: "true" }, initialOf(kind)));
     key.style.setProperty("--mark", colourOf(kind));
     return key;
   });

@@ -1,6 +1,8 @@
 // Draws a raster. Its cells become one image when it arrives, so panning costs the same on any
 // map; walls' edges and doors are added only for the cells in view, once those are large enough.
 
+import { paintMarks } from "./marks.js";
+
 /** @import { Raster } from "./api.js" */
 /** @import { Camera, Point } from "./camera.js" */
 
@@ -9,44 +11,20 @@ export const GROUND_NAMES = ["nothing", "open", "solid", "shut door", "passage"]
 export const NO_LEVEL = 255;
 
 /**
- * By unit. Each rises in lightness, so that it reads without colour vision too.
+ * By the first word of the unit. Each rises in lightness, so that it reads without colour vision too.
  * @type {Record<string, string[]>}
  */
 const RAMPS = {
-  K: ["#141a3c", "#43287c", "#963a78", "#e2624c", "#f9ad4a", "#fdf3b8"],
-  W: ["#1c2338", "#584a34", "#a5782c", "#e8b23c", "#fff0b0"],
-  other: ["#1c1238", "#2c2f7c", "#23609b", "#1f8f9f", "#4cc2a4", "#d3f3b4"],
+  K: ["#0f1f4a", "#243f86", "#4f4f9e", "#a8528e", "#ef874c", "#fdf0b0"],
+  "%": ["#4a1626", "#8a3a28", "#c07c26", "#e8c250"],
+  other: ["#1a1033", "#282565", "#244585", "#1c6088", "#1b7c88", "#2a9d8f", "#b4eba6"],
 };
-const MARKS = [
-  "#ffffff",
-  "#ffd166",
-  "#ff8fa3",
-  "#b8a6ff",
-  "#8ee6ff",
-  "#c3f584",
-  "#ffa968",
-  "#f3a6ff",
-];
 const [WALL, WALL_EDGE, FLOOR, DOOR, INK] = ["#333e52", "#7686a3", "#182030", "#ffa14a", "#070a10"];
 /** From this many pixels to a cell, details are drawn. */
 const DETAILED = 6;
 
 /** @param {string} unit */
-export const rampOf = (unit) => RAMPS[unit] ?? RAMPS.other;
-
-/** @type {Map<string, string>} */
-const markColours = new Map();
-
-/**
- * A kind keeps its colour for as long as the page is open.
- * @param {string} kind
- */
-export function colourOf(kind) {
-  const index = markColours.size;
-  const colour = markColours.get(kind) ?? MARKS[index] ?? `hsl(${(index * 137.5) % 360} 75% 66%)`;
-  markColours.set(kind, colour);
-  return colour;
-}
+export const rampOf = (unit) => RAMPS[unit.split(" ")[0]] ?? RAMPS.other;
 
 /**
  * @param {OffscreenCanvas} canvas
@@ -136,7 +114,7 @@ export function paint(canvas, camera, scene, { hiddenKinds, hovered, selected })
     [selected, 2.5],
   ])) {
     if (!cell) continue;
-    const side = Math.max(1, 8 / camera.scale);
+    const side = Math.max(1 + 5 / camera.scale, 9 / camera.scale);
     const [x, y] = [cell[0] - raster.left + (1 - side) / 2, cell[1] - raster.top + (1 - side) / 2];
     for (const [colour, extra] of /** @type {const} */ ([
       [INK, 2],
@@ -195,52 +173,5 @@ function paintDetails(pen, { ground, width, height }, box, pixel) {
   for (const [path, colour] of fills) {
     pen.fillStyle = colour;
     pen.fill(path);
-  }
-}
-
-/**
- * @param {CanvasRenderingContext2D} pen
- * @param {Raster} raster
- * @param {Box} box
- * @param {number} scale
- * @param {Set<string>} hiddenKinds
- */
-function paintMarks(pen, { markCells, markKinds, kinds, width }, box, scale, hiddenKinds) {
-  const colours = kinds.map((kind) => (hiddenKinds.has(kind) ? "" : colourOf(kind)));
-  /** @type {Map<number, Set<number>>} */
-  const cells = new Map();
-  const dot = Math.max(0.55, 1.2 / scale);
-  let current = -1;
-  for (const [index, cell] of markCells.entries()) {
-    const [x, y, kind] = [cell % width, Math.floor(cell / width), markKinds[index]];
-    if (!colours[kind] || x < box.left || x > box.right || y < box.top || y > box.bottom) continue;
-    if (scale >= DETAILED) {
-      cells.set(cell, (cells.get(cell) ?? new Set()).add(kind));
-    } else {
-      if (kind !== current) pen.fillStyle = colours[(current = kind)];
-      pen.fillRect(x + (1 - dot) / 2, y + (1 - dot) / 2, dot, dot);
-    }
-  }
-
-  // Several kinds on one cell share its disc.
-  Object.assign(pen, { strokeStyle: INK, lineWidth: Math.min(2.5 / scale, 0.2) });
-  for (const [cell, here] of cells) {
-    const [x, y] = [(cell % width) + 0.5, Math.floor(cell / width) + 0.5];
-    pen.beginPath();
-    pen.arc(x, y, 0.25, 0, 2 * Math.PI);
-    pen.stroke();
-    for (const [index, kind] of [...here].entries()) {
-      pen.fillStyle = colours[kind];
-      pen.beginPath();
-      pen.moveTo(x, y);
-      pen.arc(
-        x,
-        y,
-        0.25,
-        (2 * Math.PI * index) / here.size,
-        (2 * Math.PI * (index + 1)) / here.size,
-      );
-      pen.fill();
-    }
   }
 }

@@ -8,6 +8,7 @@ import { duration, number, shortName } from "./format.js";
 
 const WINDOW_S = 5;
 const MOST_SYSTEMS = 40;
+const SERVER = "bevy_simloop::server::";
 
 const chart = new Chart("backlog-chart");
 /**
@@ -41,12 +42,15 @@ export function showProfile({ systems, step_ms: steps, backlog }, wallSeconds) {
   const start = past.at(0);
   past.push({ wallSeconds, totals: new Map(systems.map((it) => [keyOf(it), it.total_ms])) });
   const seconds = Math.max(wallSeconds - (start?.wallSeconds ?? 0), 0.001);
-  const recent = systems
+  const all = systems
     .map((it) => ({
       ...it,
       rate: Math.max(it.total_ms - (start?.totals.get(keyOf(it)) ?? 0), 0) / seconds,
     }))
     .sort((a, b) => b.rate - a.rate);
+  const recent = all.filter((it) => !it.name.startsWith(SERVER));
+  const own = all.reduce((sum, it) => sum + (it.name.startsWith(SERVER) ? it.rate : 0), 0);
+  say("own-time", `Serving clients, this page included: ${own.toFixed(2)}`);
   const rows = recent.slice(0, MOST_SYSTEMS).map((system) => {
     const row = make(
       "li",

@@ -14,7 +14,7 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let page = [("/", "text/html; charset=utf-8", include_str!("../dashboard/index.html"))];
     let scripts = files!("text/javascript; charset=utf-8":
         "main.js" "api.js" "dom.js" "format.js" "controls.js" "speed.js" "health.js" "profile.js"
-        "readings.js" "map.js" "camera.js" "paint.js" "inspector.js" "chart.js"
+        "readings.js" "map.js" "camera.js" "paint.js" "inspector.js" "chart.js" "marks.js"
     );
     let style = files!("text/css; charset=utf-8": "frame.css" "cards.css");
     let icon = files!("image/svg+xml": "icon.svg");
