@@ -17,6 +17,8 @@ pub use expect::{Expectation, Unmet};
 pub use file::{FileError, read_text};
 pub use map::{Action, Ground, Inspection, Layer, MapBounds, MapView, MapViews, Mark, Raster};
 pub use picture::{PictureError, write_png};
+#[cfg(feature = "station")]
+pub(crate) use registry::for_each_entry;
 pub use registry::{ScenarioAppExt, SectionError};
 pub use report::{profile_report, reading, report};
 pub use set_up::Script;

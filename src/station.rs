@@ -29,6 +29,7 @@ mod power;
 mod readings;
 mod section;
 mod sky;
+mod spelling;
 mod sum;
 mod things;
 mod view;
@@ -75,6 +76,7 @@ impl Plugin for StationPlugin {
             .add_plugins((atmospherics::plugin, power::plugin, plumbing::plugin, life::plugin))
             .add_plugins((sky::plugin, readings::plugin))
             .save_part::<extent::Extent>("station.extent")
+            .add_spelling(spelling::respell)
             .add_map_view(view::StationView);
     }
 }

@@ -96,23 +96,27 @@ impl Run {
         ran.failure.map_or_else(|| judge(&watch, scenario.as_ref()), Err)
     }
 
-    /// Refuses, before the run rather than after it, a file that cannot be written or is an input.
+    /// Refuses, before the run rather than after it, a file that cannot be written, or that the run
+    /// has another use for. Only a save may replace the one that was loaded.
     fn check_outputs(&self) -> Result<(), FileError> {
-        let real = |path: &PathBuf| path.canonicalize().ok();
-        let inputs = [&self.source.scenario, &self.replay].into_iter().flatten();
-        let inputs: Vec<PathBuf> = inputs.filter_map(real).collect();
-        for path in [&self.csv, &self.png, &self.save].into_iter().flatten() {
-            let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
-            if folder.is_some_and(|folder| !folder.is_dir()) {
-                return Err(FileError::new(path, "its folder doesn't exist"));
-            } else if path.is_dir() {
-                return Err(FileError::new(path, "it is a folder"));
-            } else if real(path).is_some_and(|path| inputs.contains(&path)) {
-                return Err(FileError::new(
-                    path,
-                    "it is this run's input, and would be overwritten",
-                ));
+        let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let mut taken: Vec<_> =
+            [&self.source.scenario, &self.replay].into_iter().flatten().filter_map(real).collect();
+        for (output, replaced) in
+            [(&self.save, &self.source.load), (&self.csv, &None), (&self.png, &None)]
+        {
+            if let Some(path) = output {
+                let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
+                let refuse = |cause| Err(FileError::new(path, cause));
+                if folder.is_some_and(|folder| !folder.is_dir()) {
+                    return refuse("its folder doesn't exist");
+                } else if path.is_dir() {
+                    return refuse("it is a folder");
+                } else if real(path).is_some_and(|path| taken.contains(&path)) {
+                    return refuse("this run has another use for it, and it would be overwritten");
+                }
             }
+            taken.extend([output, replaced].into_iter().flatten().filter_map(real));
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ impl Scenario {
 
     /// Reads a scenario from `text`. Errors name `path`, and the files that it names lie beside it.
     pub fn parse(path: impl Into<PathBuf>, text: impl Into<String>) -> Result<Self, FileError> {
-        let (path, text) = (path.into(), text.into());
+        let (path, text) = (path.into(), trim_after_quotes(&text.into()));
         let mut scenario = Self { path, text, keys: Map::new(), attached: Vec::new() };
         let table = scenario.text.parse::<toml::Table>().map_err(|error| {
             scenario.error_at(error.span().map(|span| span.start), error.message().trim_end())
@@ -116,6 +116,16 @@ impl Scenario {
         let column = self.text[..offset].chars().rev().take_while(|&it| it != '\n').count();
         error.at(&self.text, self.line_of(offset), Some(column))
     }
+}
+
+/// Blanks that nobody can see after the opening quotes of a text would become its first line, and
+/// so move a whole map down by a row.
+fn trim_after_quotes(text: &str) -> String {
+    let pieces = text.split_inclusive('\n').flat_map(|line| match line.trim_ascii_end() {
+        bare if bare.ends_with(r#"""""#) || bare.ends_with("'''") => [bare, "\n"],
+        _ => [line, ""],
+    });
+    pieces.collect()
 }
 
 fn to_object(table: toml::Table) -> Result<Map<String, Value>, InputError> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use thiserror::Error;
@@ -35,6 +36,19 @@ impl SectionError {
     }
 }
 
+/// Reads each entry of the list `[[key]]`, and hands it to `take`.
+pub(crate) fn for_each_entry<T: DeserializeOwned>(
+    key: &str,
+    entries: &Value,
+    mut take: impl FnMut(T) -> Result<(), InputError>,
+) -> Result<(), InputError> {
+    let no_list = || InputError::new(format!("expected a list, such as `[[{key}]]`"));
+    for (index, entry) in entries.as_array().ok_or_else(no_list)?.iter().enumerate() {
+        read(entry).and_then(&mut take).map_err(|error| error.under(index))?;
+    }
+    Ok(())
+}
+
 type Section = Arc<dyn Fn(&Value, &mut World, &Scenario) -> Result<(), SectionError> + Send + Sync>;
 type Reading = Box<dyn Fn(&World) -> Option<Value> + Send + Sync>;
 
@@ -43,6 +57,9 @@ pub(super) struct Sections(pub(super) Vec<(&'static str, Section)>);
 
 #[derive(Resource, Default)]
 pub(super) struct Readings(pub(super) Vec<(&'static str, Reading)>);
+
+#[derive(Resource, Default)]
+pub(super) struct Spellings(pub(super) Vec<fn(&mut Value, &World)>);
 
 /// Adds a simulation's own sections, readings and maps. Its commands need nothing more than
 /// [`add_command`](crate::CommandAppExt::add_command) to work as events.
@@ -65,11 +82,7 @@ pub trait ScenarioAppExt {
         set_up: impl Fn(T, &mut World) -> Result<(), InputError> + Send + Sync + 'static,
     ) -> &mut Self {
         self.add_section(key, move |entries: Value, world, _| {
-            let list = || InputError::new(format!("expected a list, such as `[[{key}]]`"));
-            for (index, entry) in entries.as_array().ok_or_else(list)?.iter().enumerate() {
-                read(entry).and_then(|it| set_up(it, world)).map_err(|error| error.under(index))?;
-            }
-            Ok(())
+            Ok(for_each_entry(key, &entries, |entry| set_up(entry, world))?)
         })
     }
 
@@ -80,6 +93,16 @@ pub trait ScenarioAppExt {
         key: &'static str,
         read: impl Fn(&World) -> Option<Value> + Send + Sync + 'static,
     ) -> &mut Self;
+
+    /// Lets `respell` rewrite each event's command, once it is checked. Events are part of the hash
+    /// while they wait, so what can be written in several ways, such as a name in any case, should
+    /// be brought to one.
+    fn add_spelling(&mut self, respell: fn(&mut Value, &World)) -> &mut Self;
+
+    /// Adds the resource `R` to the report under `key`, with a reading for each of its fields.
+    fn add_resource_reading<R: Resource + Serialize>(&mut self, key: &'static str) -> &mut Self {
+        self.add_reading(key, |world| serde_json::to_value(world.get_resource::<R>()?).ok())
+    }
 
     /// Adds a map to pictures and the dashboard.
     fn add_map_view(&mut self, view: impl MapView) -> &mut Self;
@@ -107,6 +130,11 @@ impl ScenarioAppExt for App {
         read: impl Fn(&World) -> Option<Value> + Send + Sync + 'static,
     ) -> &mut Self {
         self.world_mut().get_resource_or_init::<Readings>().0.push((key, Box::new(read)));
+        self
+    }
+
+    fn add_spelling(&mut self, respell: fn(&mut Value, &World)) -> &mut Self {
+        self.world_mut().get_resource_or_init::<Spellings>().0.push(respell);
         self
     }
 

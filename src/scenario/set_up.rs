@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::document::Scenario;
 use super::expect::Expectation;
 use super::file::FileError;
-use super::registry::{SectionError, Sections};
+use super::registry::{SectionError, Sections, Spellings, for_each_entry};
 use super::report::report;
 use crate::input::{read, read_beside};
 use crate::{Agenda, AnyCommand, CommandRefused, CommandRegistry, InputError, Random};
@@ -20,10 +20,8 @@ struct OwnKeys {
     #[serde(default)]
     seed: u64,
     ticks: Option<u64>,
-    #[serde(default)]
-    event: Vec<Map<String, Value>>,
-    #[serde(default)]
-    expect: Vec<Expectation>,
+    event: Option<Value>,
+    expect: Option<Value>,
 }
 
 /// What a scenario says about its run, as opposed to its world.
@@ -61,6 +59,27 @@ impl Script {
         let index = self.events.iter().rposition(is_it)?;
         Some(refused.error.clone().under(index).under("event"))
     }
+
+    fn add_events(&mut self, events: &Value, world: &mut World) -> Result<(), InputError> {
+        for_each_entry("event", events, |event| {
+            let (tick, command) = read_event(event, world)?;
+            world.resource_mut::<Agenda>().at_tick(tick, command.clone());
+            self.events.push((tick, command));
+            Ok(())
+        })
+    }
+
+    fn add_expectations(&mut self, expectations: &Value, world: &World) -> Result<(), InputError> {
+        let mut readings = report(world);
+        readings.insert("hash".to_owned(), "".into());
+        let later: Vec<&str> =
+            self.events.iter().filter_map(|it| it.1.as_json()["name"].as_str()).collect();
+        for_each_entry("expect", expectations, |expectation: Expectation| {
+            expectation.validate(&readings, &later)?;
+            self.expectations.push(expectation);
+            Ok(())
+        })
+    }
 }
 
 impl Scenario {
@@ -85,23 +104,12 @@ impl Scenario {
             }
         }
 
-        let mut script = Script { ticks: own.ticks, events: Vec::new(), expectations: own.expect };
-        for (index, event) in own.event.into_iter().enumerate() {
-            let (tick, command) =
-                read_event(event, world).map_err(|it| it.under(index).under("event"))?;
-            world.resource_mut::<Agenda>().at_tick(tick, command.clone());
-            script.events.push((tick, command));
+        let mut script = Script { ticks: own.ticks, ..Script::default() };
+        if let Some(events) = &own.event {
+            script.add_events(events, world).map_err(|error| error.under("event"))?;
         }
-        if !script.expectations.is_empty() {
-            let mut readings = report(world);
-            readings.insert("hash".to_owned(), "".into());
-            let later: Vec<&str> =
-                script.events.iter().filter_map(|it| it.1.as_json()["name"].as_str()).collect();
-            for (index, expectation) in script.expectations.iter().enumerate() {
-                expectation
-                    .validate(&readings, &later)
-                    .map_err(|it| it.under(index).under("expect"))?;
-            }
+        if let Some(expectations) = &own.expect {
+            script.add_expectations(expectations, world).map_err(|error| error.under("expect"))?;
         }
         Ok(script)
     }
@@ -114,13 +122,15 @@ fn read_event(
     let tick =
         keys.shift_remove("tick").ok_or_else(|| InputError::new("the key `tick` is missing"))?;
     let tick = read(&tick).map_err(|error| error.under("tick"))?;
-    // Waiting events are hashed, so neither the order of keys nor `1` for `1.0` may show.
     let mut command = Value::Object(keys);
-    command.sort_all_objects();
+    world.resource::<CommandRegistry>().check(&command.clone().into(), world)?;
+
+    // Waiting events are hashed, so neither the order of keys nor `1` for `1.0` may show.
     drop_empty_fractions(&mut command);
-    let command = AnyCommand::from(command);
-    world.resource::<CommandRegistry>().check(&command, world)?;
-    Ok((tick, command))
+    let spellings = world.get_resource::<Spellings>().into_iter().flat_map(|it| &it.0);
+    spellings.for_each(|respell| respell(&mut command, world));
+    command.sort_all_objects();
+    Ok((tick, command.into()))
 }
 
 fn drop_empty_fractions(value: &mut Value) {
@@ -128,8 +138,9 @@ fn drop_empty_fractions(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_empty_fractions),
         Value::Object(table) => table.values_mut().for_each(drop_empty_fractions),
         number if number.is_f64() => {
-            if let Ok(whole) = read::<i64>(number) {
-                *number = whole.into();
+            let fits = |it: &f64| it.fract() == 0.0 && it.abs() < i64::MAX as f64;
+            if let Some(whole) = number.as_f64().filter(fits) {
+                *number = (whole as i64).into();
             }
         }
         _ => {}

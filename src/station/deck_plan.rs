@@ -25,6 +25,7 @@ pub(super) enum DeckError {
 fn describe(glyph: char) -> String {
     match glyph {
         '\t' => "a tab has no fixed width in a map; use blanks".to_owned(),
+        '\r' => "a line ends in a carriage return alone; save the map with LF or CRLF".to_owned(),
         _ => format!("{glyph:?} is no tile; expected `#`, `.`, `D`, `O`, `H` or a blank"),
     }
 }

@@ -19,7 +19,7 @@ pub(super) use wiring::Wiring;
 
 use super::phases::{Phase, Stage};
 use super::things::{ThingAppExt, add_passive_thing};
-use crate::{Critical, Manager, ManagerAppExt, ManagerStart, SaveAppExt, Tick};
+use crate::{Critical, Manager, ManagerAppExt, ManagerStart, SaveAppExt, Tick, is_host};
 
 /// The manager that shares power out.
 pub const ELECTRICITY: Manager = Manager("electricity");
@@ -29,7 +29,11 @@ pub(super) fn plugin(app: &mut App) {
     add_passive_thing::<Generator>(app);
     add_passive_thing::<Battery>(app);
     add_passive_thing::<Transformer>(app);
-    let catch_up = wiring::rewire.in_set(Stage::End(Phase::Rooms));
+    // Things can tick as early as the Sky phase, and must know of edits and loads by then.
+    let catch_up = (
+        wiring::rewire.in_set(Stage::Begin(Phase::Sky)).run_if(is_host),
+        wiring::rewire.in_set(Stage::End(Phase::Rooms)),
+    );
     let share =
         (wiring::rewire, share::share_power).chain().in_set(Stage::Begin(Phase::Electricity));
     app.init_resource::<Cables>()

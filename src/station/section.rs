@@ -15,7 +15,7 @@ use super::power::PowerLedger;
 use super::sky::Sky;
 use super::things::Spawn;
 use crate::input::{positive, read};
-use crate::scenario::{FileError, Scenario, ScenarioAppExt, SectionError};
+use crate::scenario::{FileError, Scenario, ScenarioAppExt, SectionError, for_each_entry};
 use crate::{InputError, SimCommand};
 
 #[derive(Deserialize)]
@@ -56,10 +56,8 @@ fn at_once<C: SimCommand>(command: C, world: &mut World) -> Result<(), InputErro
 }
 
 /// What tanks and batteries bring is part of the start, so the ledgers begin after them.
-fn spawn_things(things: Vec<Spawn>, world: &mut World, _: &Scenario) -> Result<(), SectionError> {
-    for (index, thing) in things.into_iter().enumerate() {
-        thing.apply(world).map_err(|error| error.under(index))?;
-    }
+fn spawn_things(things: Value, world: &mut World, _: &Scenario) -> Result<(), SectionError> {
+    for_each_entry("thing", &things, |thing: Spawn| thing.apply(world).map(drop))?;
     world.flush();
     *world.resource_mut::<Atmosphere>().ledger_mut() = Ledger::default();
     PowerLedger::open(world);

@@ -14,7 +14,8 @@ use crate::station::things::{Device, Intake, Place, Port, Thing, Ticking, Turn, 
 const NEAR_ENOUGH: f64 = 1e-10;
 
 /// A `vent`: moves gas between its pipe and its cell, uphill too, until the mean pressure of its
-/// zone is at its target. In no zone, it does nothing.
+/// zone is at its target. In a wall or in space it reads vacuum, and so empties its pipe overboard.
+/// In a shut door it does nothing.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
 #[require(Device, Quota)]
 #[reflect(Component)]
@@ -77,6 +78,9 @@ pub(super) fn plan_vents(
         let (cell, rate) = (atmosphere.cell(place.0), clamp_amount(vent.litres_per_s));
         if device.works_with(intake) && rate > 0.0 && pipes.network(place.0).is_some() {
             working.extend(atmosphere.zone(cell).map(|zone| (zone, rate.to_bits(), thing)));
+            if !atmosphere.tile_in(cell).holds_gas() && vent.target_kpa > 0.0 {
+                quota.litres = f64::INFINITY;
+            }
         }
     }
     // By rate within a zone, which fixes the sum of the rates.

@@ -100,14 +100,13 @@ impl SimCommand for Spawn {
         if let Some(name) = name.as_ref().filter(|name| Names::get(world, name).is_some()) {
             return Err(InputError::new(format!("the name `{name}` is taken")).under("name"));
         }
-        let count = if let Where::Scattered(count) = place { count } else { 1 };
-        world
-            .resource::<Things>()
-            .room_for(count)
-            .map_err(|it| InputError::new(it).under("count"))?;
+        let room_for = |count| world.resource::<Things>().room_for(count).map_err(InputError::new);
         let cells = match place {
-            Where::At(at) => vec![at],
-            Where::Scattered(count) => scatter(world, count)?,
+            Where::At(at) => room_for(1).map(|()| vec![at])?,
+            Where::Scattered(count) => {
+                room_for(count).map_err(|error| error.under("count"))?;
+                scatter(world, count)?
+            }
         };
         for at in cells {
             let mut thing = (read.spawn)(world, Place(at));
