@@ -6,6 +6,8 @@
 mod args;
 mod csv_log;
 mod failure;
+#[cfg(feature = "station")]
+mod new;
 #[cfg(feature = "city")]
 mod paths;
 mod run;
@@ -58,14 +60,16 @@ impl Program {
         self
     }
 
-    /// Sets the scenario that runs when none is named.
+    /// Sets the scenario that runs when none is named, and when there are no arguments at all.
     pub fn with_demo(self, demo: Scenario) -> Self {
         Self { demo: Some(demo), ..self }
     }
 
     /// Reads the process's arguments, and does what they say.
     pub fn main(self) -> ExitCode {
-        let arguments = Arguments::parse();
+        let just_run = self.demo.is_some() && std::env::args_os().len() == 1;
+        let arguments =
+            Arguments::parse_from(std::env::args_os().chain(just_run.then(|| "run".into())));
         // A program that has set up its own logging keeps it.
         let _ = tracing_subscriber::fmt()
             .with_writer(std::io::stderr)
@@ -78,6 +82,8 @@ impl Program {
         let done = match arguments.command {
             Command::Run(run) => run.execute(&self, pool),
             Command::Verify(verify) => verify.execute(&self, &pool),
+            #[cfg(feature = "station")]
+            Command::New(new) => new.execute(),
             #[cfg(feature = "city")]
             Command::Paths(paths) => paths.execute(&pool),
             #[cfg(feature = "server")]

@@ -2,16 +2,20 @@
 
 use thiserror::Error;
 
-use super::gas::Tile;
+use super::gas::{ChunkView, Tile};
 use super::pos::Pos;
 
 const MOST_CELLS: u64 = 1 << 24;
+/// Gas is stored in whole chunks, so a very thin map costs far more than its cells.
+const MOST_CHUNKS: u64 = 1 << 18;
 
 /// Why a deck was refused.
 #[derive(Error, Debug, PartialEq, Eq)]
 pub(super) enum DeckError {
     #[error("the map's bounding box is past the limit of 16,777,216 cells")]
     TooLarge,
+    #[error("the map is so thin that it is past the limit of 262,144 chunks of 16 × 16 cells")]
+    TooThin,
     #[error("{}", describe(*.glyph))]
     Glyph {
         glyph: char,
@@ -48,8 +52,11 @@ impl DeckPlan {
         let width = text.lines().map(|line| line.chars().count()).max().unwrap_or(0);
         self.size = [self.size[0].max(width as u64), self.size[1].max(text.lines().count() as u64)];
         let [width, height] = self.repeated_size().map(|span| u128::from(span.max(1)));
-        if width * height * (self.decks.len() as u128 + 1) > MOST_CELLS.into() {
+        let (decks, side) = (self.decks.len() as u128 + 1, ChunkView::SIDE as u128);
+        if (width * height).saturating_mul(decks) > MOST_CELLS.into() {
             return Err(DeckError::TooLarge);
+        } else if width.div_ceil(side) * height.div_ceil(side) * decks > MOST_CHUNKS.into() {
+            return Err(DeckError::TooThin);
         }
         let row = |(index, row): (usize, &str)| {
             let tile = |(column, glyph)| {

@@ -40,6 +40,7 @@ pub use air::{Air, AirError, GAS_CONSTANT};
 pub use changes::{ChangeCursor, ChunkView};
 pub use grid::CellId;
 pub use heat::HeatSums;
+pub(super) use heat::{Dose, Heating};
 pub use ledger::Ledger;
 pub use readings::GasTotals;
 pub use table::{Gas, GasSpec, GasTable, GasTableError, ReactionSpec};

@@ -119,7 +119,7 @@ impl Station {
                 continue;
             };
             return Err(match (&error, file) {
-                (DeckError::TooLarge, _) => InputError::new(error)
+                (DeckError::TooLarge | DeckError::TooThin, _) => InputError::new(error)
                     .under(if repeat == [1, 1] { key } else { "repeat" })
                     .into(),
                 (&DeckError::Glyph { line, column, .. }, Some((path, text))) => {

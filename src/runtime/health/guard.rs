@@ -1,6 +1,6 @@
 //! The wrapper around each system of a guarded schedule: it catches, skips and times.
 //!
-//! This is the crate's only `unsafe`: `System` has one unsafe method, which a wrapper must forward.
+//! `System` has one unsafe method, which a wrapper must forward.
 #![expect(unsafe_code, reason = "implementing `System` takes one forwarding unsafe fn")]
 
 use std::any::{Any, TypeId};

@@ -7,13 +7,14 @@ use std::sync::atomic::AtomicBool;
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use rmp_serde::{decode, encode};
+use rmp_serde::encode;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thiserror::Error;
 
 use super::deadline::{JobId, Jobs};
 use crate::runtime::health::catch::catch;
+use crate::runtime::state::save_file::decode;
 
 /// A kind of work that runs on another thread, and whose result lands on a fixed step. The type
 /// itself is the input.
@@ -112,7 +113,7 @@ impl<J: Job> Work for Typed<J> {
 /// How a saved job of one kind is read back.
 pub(super) struct Kind {
     type_id: TypeId,
-    pub(super) read_snapshot: fn(&[u8]) -> Result<Shared, decode::Error>,
+    pub(super) read_snapshot: fn(&[u8]) -> Result<Shared, String>,
     pub(super) read_task: fn(&Jobs, &[u8], Shared) -> Result<Arc<Task>, String>,
 }
 
@@ -144,9 +145,9 @@ impl JobAppExt for App {
     ) -> &mut Self {
         let kind = Kind {
             type_id: TypeId::of::<J>(),
-            read_snapshot: |bytes| Ok(Arc::new(rmp_serde::from_slice::<J::Snapshot>(bytes)?)),
+            read_snapshot: |bytes| Ok(Arc::new(decode::<J::Snapshot>(bytes)?)),
             read_task: |jobs, bytes, snapshot| {
-                let input: J = rmp_serde::from_slice(bytes).map_err(|it| it.to_string())?;
+                let input: J = decode(bytes)?;
                 let snapshot = snapshot.downcast().map_err(|_| "a job has another's snapshot")?;
                 Ok(task(input, snapshot, jobs.runner::<J>()))
             },

@@ -73,7 +73,7 @@ impl SavedJobs {
                 Some(snapshot) => snapshot.clone(),
                 None => {
                     let bytes = self.snapshots.get(job.snapshot).ok_or("a snapshot is missing")?;
-                    (kind.read_snapshot)(bytes).map_err(|error| error.to_string())?
+                    (kind.read_snapshot)(bytes)?
                 }
             };
             snapshots.insert((name, job.snapshot), snapshot.clone());

@@ -9,19 +9,30 @@ use crate::runtime::health::catch::catch;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::state::clock::SimClock;
 use crate::runtime::state::command::{AnyCommand, CommandRegistry, CommandResult};
+use crate::runtime::state::id::{SimId, sorted};
 use crate::runtime::state::inbox::Inbox;
 use crate::runtime::state::input::InputError;
 use crate::runtime::state::journal;
 use crate::runtime::state::snapshot::Restoring;
 
-/// Applies commands to a world that is between two steps.
+/// Changes and reads a world that is between two steps.
 pub trait SimWorldExt {
     /// Applies `command` now, and writes it to the journal if one is open. Inside a step it is
     /// refused: use the [`Agenda`](crate::Agenda) there.
     fn apply_command(&mut self, command: impl Into<AnyCommand>) -> CommandResult;
+
+    /// Every `C` in the simulation, by rising id. Unlike a query it needs no `&mut World`, so it
+    /// suits readings and map views.
+    fn by_id<C: Component>(&self) -> impl Iterator<Item = (SimId, &C)>;
 }
 
 impl SimWorldExt for World {
+    fn by_id<C: Component>(&self) -> impl Iterator<Item = (SimId, &C)> {
+        let query = self.try_query::<(&SimId, &C)>();
+        let rows = query.map(|mut query| sorted(query.iter(self).filter(|(id, _)| id.get() != 0)));
+        rows.unwrap_or_default()
+    }
+
     fn apply_command(&mut self, command: impl Into<AnyCommand>) -> CommandResult {
         if self.resource::<Driver>().in_step {
             return Err(InputError::new("a command cannot be applied inside a step"));

@@ -15,7 +15,7 @@ use crate::station::readings::air_readings;
 use crate::station::things::{
     Place, Registered, Thing, add_passive_thing, clamp_amount, touch, watch,
 };
-use crate::{Faults, InputError, Restoring, SimClock, SimId};
+use crate::{Faults, InputError, SimClock, SimId};
 
 /// A `tank`: volume for the pipe network in its cell. On no pipe, it keeps its gas to itself. When
 /// it is despawned or deregistered, its share of the gas is left in its cell.
@@ -73,9 +73,7 @@ impl Thing for Tank {
 pub(super) fn plugin(app: &mut App) {
     add_passive_thing::<Tank>(app);
     watch::<Tank>(app, |world: &mut DeferredWorld, thing| {
-        if !world.resource::<Restoring>().is_active()
-            && let Some(&id) = world.get::<SimId>(thing)
-        {
+        if let Some(&id) = world.get::<SimId>(thing) {
             world.commands().queue(move |world: &mut World| refit(world, thing, id));
         }
     });

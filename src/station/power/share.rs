@@ -90,11 +90,11 @@ pub(super) fn share_power(
     ));
     overloaded.sort_unstable();
     ledger.burned_cables += cables.strain(overloaded);
-    ledger.consumed.add(serve_devices(wiring, &mut devices) * dt_s);
+    ledger.consumed.add(serve_devices(wiring, &mut devices, dt_s) * dt_s);
 }
 
 /// Tells the devices what they get, unless that is as before, and returns the sum.
-fn serve_devices(wiring: &mut Wiring, devices: &mut Devices) -> f64 {
+fn serve_devices(wiring: &mut Wiring, devices: &mut Devices, dt_s: f64) -> f64 {
     let Wiring { demands, told, all_told, flow, .. } = wiring;
     told.resize(demands.len(), 0.0);
     let mut consumed_w = 0.0;
@@ -108,7 +108,7 @@ fn serve_devices(wiring: &mut Wiring, devices: &mut Devices) -> f64 {
             let share = told.get(intake.demand as usize).copied().unwrap_or(0.0);
             let powered = intake.demand != IDLE && (share >= 1.0 - SLACK || device.watts() == 0.0);
             intake.set_if_neq(Intake { received_w: device.watts() * share, powered, ..*intake });
-            follow(berth.bypass_change_detection(), device, &intake);
+            follow(berth.bypass_change_detection(), device, &intake, dt_s);
         });
     }
     consumed_w

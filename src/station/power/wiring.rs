@@ -14,7 +14,7 @@ use super::kinds::{Battery, Transformer};
 use super::supply::Supply;
 use crate::station::pos::Pos;
 use crate::station::things::{Berth, Device, Intake, Outlet, Place, Registered, Ticking, watch};
-use crate::{Preview, SimId};
+use crate::{Preview, SimClock, SimId};
 
 /// In place of a demand: a device that is off, or doesn't tick.
 pub(super) const IDLE: u32 = u32::MAX;
@@ -93,7 +93,7 @@ pub(super) fn rewire(
     mut devices: Query<(Entity, &Place, &Device, &mut Intake, &mut Berth), Without<Preview>>,
     (supplies, batteries): (Placed<With<Supply>>, Placed<(With<Battery>, With<Registered>)>),
     (transformers, outlets): (Placed<With<Transformer>>, Query<&Outlet>),
-    ticking: Query<(), Ticking>,
+    (ticking, clock): (Query<(), Ticking>, Res<SimClock>),
 ) {
     if wiring.things_wired && cables.wired {
         return;
@@ -142,7 +142,7 @@ pub(super) fn rewire(
             intake.demand =
                 wiring.demands.partition_point(|it| (it.network, it.priority) < own) as u32;
         }
-        follow(&mut berth, device, intake);
+        follow(&mut berth, device, intake, clock.tick_s());
     }
 }
 
@@ -155,8 +155,8 @@ fn by_place<'a>(
 }
 
 /// Copies what a turn needs to know of its device.
-pub(super) fn follow(berth: &mut Berth, device: &Device, intake: &Intake) {
+pub(super) fn follow(berth: &mut Berth, device: &Device, intake: &Intake, dt_s: f64) {
     let heats = intake.powered && intake.demand < UNCABLED;
-    berth.heat_w = if heats { intake.received_w * device.heat_ratio() } else { 0.0 };
-    (berth.on, berth.working) = (device.is_on(), device.works_with(intake));
+    let heat_j = if heats { intake.received_w * device.heat_ratio() * dt_s } else { 0.0 };
+    berth.set_device(device.is_on(), device.works_with(intake), heat_j);
 }

@@ -164,6 +164,6 @@ fn readings(thing: EntityRef, readings: &mut Map<String, Value>) {
 
 fn unplug(mut world: DeferredWorld, context: HookContext) {
     if let Some(mut berth) = world.get_mut::<Berth>(context.entity) {
-        *berth = Berth { cell: berth.cell, ..Berth::default() };
+        berth.set_device(true, true, 0.0);
     }
 }

@@ -111,16 +111,17 @@ impl<T: Thing> Batch<'_, T> {
         let (things, rows) = (&mut *self.things, self.ids.len());
         let (things, entities, ids) = (&mut things[..rows], &self.entities[..rows], self.ids);
         let (places, berths) = (&self.places[..rows], &self.berths[..rows]);
+        let Outbox { device_heat, other_heat, queues } = outbox;
+        let mut device_heat = device_heat.open(scene.pressures.len());
         for row in *current..rows {
             *current = row;
             let (entity, id, place, berth) =
                 (&entities[row], &ids[row], &places[row], &berths[row]);
-            let queues = &mut outbox.queues;
-            let mut turn = Turn { scene: &scene, entity, id, place, berth, queues, heat_j: 0.0 };
+            let (scene, heat_j) = (&scene, 0.0);
+            let mut turn =
+                Turn { scene, entity, id, place, berth, queues, heat_j, device_heat: false };
             tick(&mut things[row], T::Needs::item(&mut self.needs, row), &mut turn);
-            if turn.heat_j != 0.0 {
-                outbox.heat.add(berth.cell, turn.heat_j);
-            }
+            turn.end(&mut device_heat, other_heat);
         }
     }
 }
@@ -155,7 +156,7 @@ fn answer<T: Thing>(world: &mut World) {
         mut effects: ResMut<Effects>,
     ) {
         let Effects { outboxes, grants, .. } = &mut *effects;
-        let Outbox { heat, queues } = &mut outboxes[0];
+        let Outbox { device_heat, other_heat, queues } = &mut outboxes[0];
         for (ticket, (_, air)) in grants.iter().filter(|it| it.1.0.kind == TypeId::of::<T>()) {
             let Ok(((ref entity, id, place, berth), mut thing)) = things.get_mut(ticket.entity)
             else {
@@ -163,11 +164,11 @@ fn answer<T: Thing>(world: &mut World) {
             };
             // After every dispatch, and apart from this thing's other turns.
             let scene = &surroundings.scene(u32::MAX / 2 + ticket.pass, None);
-            let mut turn = Turn { scene, entity, id, place, berth, queues, heat_j: 0.0 };
+            let mut turn =
+                Turn { scene, entity, id, place, berth, queues, heat_j: 0.0, device_heat: false };
             match (catch(|| thing.bypass_change_detection().granted(air, &mut turn)), turn.ticket())
             {
-                (Ok(()), _) if turn.heat_j == 0.0 => {}
-                (Ok(()), _) => heat.add(berth.cell, turn.heat_j),
+                (Ok(()), _) => turn.end(&mut device_heat.open(scene.pressures.len()), other_heat),
                 (Err(message), ticket) => queues.fail(ticket, message),
             }
         }

@@ -1,7 +1,6 @@
 //! What things ask for during a dispatch, as each thread gathers it.
 
 use std::any::TypeId;
-use std::borrow::{Borrow, BorrowMut};
 
 use bevy_ecs::prelude::*;
 
@@ -111,6 +110,8 @@ impl Queues {
 #[derive(Resource, Default)]
 pub(super) struct Effects {
     pub outboxes: Vec<Outbox>,
+    /// Holds one kind of heat from each outbox while it is applied.
+    pub sums: Vec<HeatSums>,
     /// What draws were granted, in id order.
     pub grants: Queue<(Answer, Air)>,
     /// The number of the next dispatch, while things may be dispatched.
@@ -119,7 +120,9 @@ pub(super) struct Effects {
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    pub heat: HeatSums,
+    /// Apart, so that the Armstrong limit is checked once for a cell and not for each device.
+    pub device_heat: HeatSums,
+    pub other_heat: HeatSums,
     pub queues: Queues,
 }
 
@@ -151,17 +154,5 @@ impl Effects {
 
     pub fn queues(&mut self, slot: &Slot) -> (&mut Queues, usize) {
         (&mut self.outboxes[slot.thread as usize].queues, slot.index as usize)
-    }
-}
-
-impl Borrow<HeatSums> for Outbox {
-    fn borrow(&self) -> &HeatSums {
-        &self.heat
-    }
-}
-
-impl BorrowMut<HeatSums> for Outbox {
-    fn borrow_mut(&mut self) -> &mut HeatSums {
-        &mut self.heat
     }
 }

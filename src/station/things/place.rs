@@ -11,7 +11,7 @@ use super::keys::{Facet, Patch};
 use super::registry::touch;
 use crate::SaveAppExt;
 use crate::station::extent::Extent;
-use crate::station::gas::{Atmosphere, CellId};
+use crate::station::gas::{Atmosphere, CellId, Dose};
 use crate::station::pos::Pos;
 
 /// The cell that a thing is in. To move it, insert another.
@@ -39,19 +39,43 @@ impl Place {
 #[serde(transparent)]
 pub struct Outlet(pub Pos);
 
-/// What follows from a thing's place and its device, kept small since dispatch is bound by memory.
+/// What follows from a thing's place and its device, in 12 bytes, since dispatch is bound by memory.
 #[derive(Component, Clone, Copy, Debug)]
+#[repr(C, packed(4))]
 pub(in crate::station) struct Berth {
     pub cell: CellId,
-    /// These three are as they were when the tick began.
-    pub on: bool,
-    pub working: bool,
-    pub heat_w: f64,
+    /// The device as it was when the tick began: its heat, and two flags in the bits that leaves free.
+    device: u64,
 }
 
 impl Default for Berth {
     fn default() -> Self {
-        Self { cell: CellId::VOID, on: true, working: true, heat_w: 0.0 }
+        Self { cell: CellId::VOID, device: Self::ON | Self::WORKING }
+    }
+}
+
+impl Berth {
+    const ON: u64 = 1;
+    const WORKING: u64 = 2;
+
+    pub fn set_device(&mut self, on: bool, working: bool, heat_j: f64) {
+        let flags = (u64::from(on) * Self::ON) | (u64::from(working) * Self::WORKING);
+        self.device = Dose::new(heat_j).0 | flags;
+    }
+
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.device & Self::ON != 0
+    }
+
+    #[inline]
+    pub fn is_working(&self) -> bool {
+        self.device & Self::WORKING != 0
+    }
+
+    #[inline]
+    pub fn heat(&self) -> Dose {
+        Dose(self.device)
     }
 }
 

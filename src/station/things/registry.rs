@@ -15,7 +15,9 @@ use super::quarantine::Quarantined;
 use crate::scenario::ScenarioAppExt;
 use crate::station::phases::{Hook, Phase};
 use crate::station::pos::Pos;
-use crate::{InputError, Preview, SaveAppExt, SavedPart, SimId, SimIds, Tick, TickCounter};
+use crate::{
+    InputError, Preview, Restoring, SaveAppExt, SavedPart, SimId, SimIds, Tick, TickCounter,
+};
 
 /// Marks a registered thing. [`ThingWorldExt`] adds and removes it.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug)]
@@ -227,13 +229,16 @@ type Watcher = fn(&mut DeferredWorld, Entity);
 struct Watchers(Vec<(ComponentId, Watcher)>);
 
 /// Calls `watcher` when an entity with a `C` is about to move, start or stop ticking, or have a
-/// component with the [`touch`] hook replaced, or when it just has.
+/// component with the [`touch`] hook replaced, or when it just has. A load calls none.
 pub(in crate::station) fn watch<C: Component>(app: &mut App, watcher: Watcher) {
     let component = app.world_mut().register_component::<C>();
     app.world_mut().resource_mut::<Watchers>().0.push((component, watcher));
 }
 
 pub(in crate::station) fn touch(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    if world.get_resource::<Restoring>().is_some_and(Restoring::is_active) {
+        return;
+    }
     let mut next = 0;
     while let Some(Watchers(watchers)) = world.get_resource()
         && let thing = world.entity(entity)

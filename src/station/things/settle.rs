@@ -7,12 +7,13 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::system::{SystemParam, SystemState};
 use bevy_platform::collections::HashMap;
 
+use super::device::ARMSTRONG_LIMIT_KPA;
 use super::effects::{Answer, Destination, Effects, Outbox, Slot, Vessel};
 use super::place::{Berth, Place};
 use super::quarantine::quarantine;
 use crate::runtime::health::catch::catch;
 use crate::station::atmospherics::ATMOSPHERICS;
-use crate::station::gas::{Air, Atmosphere};
+use crate::station::gas::{Air, Atmosphere, HeatSums};
 use crate::station::phases::{Phase, Stage};
 use crate::station::pipes::Pipes;
 use crate::{Critical, Pool, Tick};
@@ -94,7 +95,16 @@ fn apply_effects(
 
 impl Gases<'_> {
     fn heat(&mut self) {
-        self.atmosphere.apply_heat(&self.pool, &mut self.effects.outboxes);
+        let Effects { outboxes, sums, .. } = &mut *self.effects;
+        let kinds: [(fn(&mut Outbox) -> &mut HeatSums, f64); 2] =
+            [(|it| &mut it.device_heat, ARMSTRONG_LIMIT_KPA), (|it| &mut it.other_heat, -1.0)];
+        for (pick, least_kpa) in kinds {
+            if outboxes.iter_mut().any(|outbox| pick(outbox).is_pending()) {
+                sums.extend(outboxes.iter_mut().map(pick).map(std::mem::take));
+                self.atmosphere.apply_heat_above(&self.pool, sums, least_kpa);
+                outboxes.iter_mut().map(pick).zip(sums.drain(..)).for_each(|(own, it)| *own = it);
+            }
+        }
     }
 
     /// Grants each request its share of what its source held, and only then delivers any.

@@ -3,12 +3,12 @@
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 
-use super::device::{ARMSTRONG_LIMIT_KPA, Device};
+use super::device::Device;
 use super::effects::{Answer, Cooling, Destination, Effect, Port, Queues, Request, Ticket, Vessel};
 use super::place::{Berth, Place};
 use super::quarantine::report;
 use super::registry::ThingWorldExt;
-use crate::station::gas::{Air, Atmosphere, CellId, Gas, GasTable};
+use crate::station::gas::{Air, Atmosphere, CellId, Gas, GasTable, HeatSums, Heating};
 use crate::station::pipes::Pipes;
 use crate::station::pos::Pos;
 use crate::{Random, SimClock, SimId, SimRng};
@@ -41,7 +41,7 @@ impl Surroundings<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Scene<'a> {
     atmosphere: &'a Atmosphere,
-    pressures: &'a [f64],
+    pub pressures: &'a [f64],
     pipes: &'a Pipes,
     random: &'a Random,
     step: u64,
@@ -64,6 +64,7 @@ pub struct Turn<'a> {
     pub(super) berth: &'a Berth,
     pub(super) queues: &'a mut Queues,
     pub(super) heat_j: f64,
+    pub(super) device_heat: bool,
 }
 
 impl<'a> Turn<'a> {
@@ -95,7 +96,7 @@ impl<'a> Turn<'a> {
     /// with no device always works.
     #[inline]
     pub fn is_working(&self) -> bool {
-        self.berth.working
+        self.berth.is_working()
     }
 
     /// The air of its cell. A wall and space read as empty.
@@ -141,12 +142,11 @@ impl<'a> Turn<'a> {
     }
 
     /// The base behaviour: heats its cell by `received_w × heat_ratio × dt`, if it is on, cabled
-    /// and powered, and the cell is above the [Armstrong limit](ARMSTRONG_LIMIT_KPA).
+    /// and powered, and the cell is above the [Armstrong limit](super::ARMSTRONG_LIMIT_KPA).
+    /// A second call adds nothing.
     #[inline]
     pub fn device_heat(&mut self) {
-        if self.pressure_kpa() > ARMSTRONG_LIMIT_KPA {
-            self.heat_j += self.berth.heat_w * self.scene.dt_s;
-        }
+        self.device_heat = true;
     }
 
     /// Heats its cell, or cools it as far as 0 K. A cell with no gas takes none.
@@ -215,7 +215,7 @@ impl<'a> Turn<'a> {
     /// Switches its [`Device`] on or off from the next tick. It costs nothing if that is no change.
     #[inline]
     pub fn switch(&mut self, on: bool) {
-        if on != self.berth.on {
+        if on != self.berth.is_on() {
             self.effect(move |thing: Entity, world: &mut World| {
                 if let Some(&device) = world.get::<Device>(thing) {
                     world.entity_mut(thing).insert(device.switched(on));
@@ -246,6 +246,17 @@ impl<'a> Turn<'a> {
     pub fn effect(&mut self, effect: impl Effect) {
         let apply = Box::new(move |source, world: &mut World| effect.apply(source, world));
         self.queues.customs.push((self.ticket(), Some(apply)));
+    }
+
+    /// Ends a turn that did not panic.
+    #[inline(always)]
+    pub(super) fn end(self, device_heat: &mut Heating, other_heat: &mut HeatSums) {
+        if self.device_heat {
+            device_heat.add_dose(self.berth.cell, self.berth.heat());
+        }
+        if self.heat_j != 0.0 {
+            other_heat.add(self.berth.cell, self.heat_j);
+        }
     }
 
     #[inline]
