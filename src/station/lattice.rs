@@ -4,7 +4,7 @@
 //! splits. They depend on the order of edits, so results go by [`Lattice::first`] instead.
 
 use bevy_platform::collections::HashMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::pos::Pos;
 
@@ -34,7 +34,7 @@ pub(super) struct Run<V> {
 }
 
 #[derive(Default)]
-pub(super) struct Lattice<V> {
+pub struct Lattice<V> {
     blocks: HashMap<Pos, Box<Block<V>>>,
     spans: Vec<Span>,
     free: Vec<u32>,
@@ -99,25 +99,38 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
     /// Adds a cell or replaces its value, and returns its network. `merged` is told of each
     /// network that is kept, and the one that went into it.
     pub fn insert(&mut self, pos: Pos, value: V, mut merged: impl FnMut(u32, u32)) -> u32 {
-        let network = self.network(pos).unwrap_or_else(|| {
-            let around = pos.neighbours().filter_map(|it| self.network(it));
-            let largest = around.max_by_key(|&network| self.size(network));
-            let kept = largest.unwrap_or_else(|| self.new_label());
-            for neighbour in pos.neighbours() {
-                if let Some(gone) = self.network(neighbour).filter(|&it| it != kept) {
-                    self.relabel(neighbour, gone, kept);
-                    self.release(gone);
-                    merged(kept, gone);
+        let [own, around @ ..] = self.labels_at(pos);
+        let mut network = own;
+        if own == NONE {
+            let joined = around.into_iter().filter(|&it| it != NONE);
+            network = joined.max_by_key(|&it| self.size(it)).unwrap_or_else(|| self.new_label());
+            if around.iter().any(|&it| it != NONE && it != network) {
+                for neighbour in pos.neighbours() {
+                    if let Some(gone) = self.network(neighbour).filter(|&it| it != network) {
+                        self.relabel(neighbour, gone, network);
+                        self.release(gone);
+                        merged(network, gone);
+                    }
                 }
             }
-            self.spans[kept as usize].add(pos);
-            kept
-        });
+            self.spans[network as usize].add(pos);
+        }
         let (origin, cell) = locate(pos);
         let empty = || Box::new(Block { networks: [NONE; AREA], values: [V::default(); AREA] });
         let block = self.blocks.entry(origin).or_insert_with(empty);
         (block.networks[cell], block.values[cell]) = (network, value);
         network
+    }
+
+    /// The labels of a cell and of its neighbours, which are mostly in the same block.
+    fn labels_at(&self, pos: Pos) -> [u32; 5] {
+        let (origin, _) = locate(pos);
+        let own = self.blocks.get(&origin);
+        [(0, 0), (0, -1), (-1, 0), (1, 0), (0, 1)].map(|(x, y)| {
+            let Some((other, cell)) = pos.offset(x, y, 0).map(locate) else { return NONE };
+            let block = if other == origin { own } else { self.blocks.get(&other) };
+            block.map_or(NONE, |block| block.networks[cell])
+        })
     }
 
     /// Removes a cell. Returns the network that it was in, and those that are left of that.
@@ -176,7 +189,7 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
     }
 
     /// The cells as runs. Equal lattices give equal runs.
-    pub fn runs(&self) -> Vec<Run<V>> {
+    pub(super) fn runs(&self) -> Vec<Run<V>> {
         let mut blocks: Vec<_> = self.blocks.iter().collect();
         blocks.sort_unstable_by_key(|(origin, _)| **origin);
         let mut runs: Vec<Run<V>> = Vec::new();
@@ -193,7 +206,7 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
         runs
     }
 
-    pub fn from_runs(runs: &[Run<V>]) -> Self {
+    pub(super) fn from_runs(runs: &[Run<V>]) -> Self {
         let mut lattice = Self::default();
         for run in runs {
             for pos in (0..run.cells).filter_map(|step| run.from.offset(step.into(), 0, 0)) {
@@ -201,6 +214,12 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
             }
         }
         lattice
+    }
+}
+
+impl<'de, V: Copy + Default + PartialEq + Deserialize<'de>> Deserialize<'de> for Lattice<V> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(Self::from_runs(&Vec::deserialize(input)?))
     }
 }
 

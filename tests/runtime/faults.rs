@@ -98,7 +98,7 @@ fn partial_writes_and_queued_commands_stay() {
         panics();
     };
     sim.init_resource::<Barn>().add_systems(GameSimulation, half).run_steps(10).unwrap();
-    assert_eq!((sim.get::<Barn>().coins, sim.get::<SimIds>().iter().len()), (3, 3));
+    assert_eq!((sim.get::<Barn>().coins, sim.get::<SimIds>().iter().count()), (3, 3));
 }
 
 #[test]

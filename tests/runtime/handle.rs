@@ -31,7 +31,8 @@ fn wait_for<S>(handle: &SimHandle<S>, done: impl Fn(&S) -> bool) {
 #[test]
 fn any_thread_sends_commands_and_gets_their_answers() {
     let build = || std::mem::take(paused_app().add_plugins(farm::plugin));
-    let handle = SimHandle::spawn(build, |world| world.resource::<SimIds>().iter().len()).unwrap();
+    let handle =
+        SimHandle::spawn(build, |world| world.resource::<SimIds>().iter().count()).unwrap();
     std::thread::scope(|scope| {
         for count in [1, 2, 101] {
             let handle = &handle;

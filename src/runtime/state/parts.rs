@@ -18,7 +18,7 @@ use super::save_file::decode;
 /// [`save_part`](crate::SaveAppExt::save_part).
 pub trait SavedPart: 'static {
     /// What is read back.
-    type Saved: DeserializeOwned + 'static;
+    type Saved: DeserializeOwned + Send + 'static;
 
     /// Whether the hash covers it. Say `false` only for what no step reads, such as a limit on
     /// which commands are accepted.
@@ -38,7 +38,7 @@ pub trait SavedPart: 'static {
 }
 
 /// A part that was read and checked, and waits to be put into the world.
-pub(super) type Staged = Box<dyn FnOnce(&mut World)>;
+pub(super) type Staged = Box<dyn FnOnce(&mut World) + Send>;
 pub(super) type Reader = Arc<dyn Fn(&World, &[u8]) -> Result<Staged, String> + Send + Sync>;
 
 #[derive(Clone)]

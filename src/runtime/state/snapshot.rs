@@ -13,7 +13,7 @@ use thiserror::Error;
 use super::clock::SimClock;
 use super::id::{SimId, SimIds};
 use super::journal;
-use super::parts::{Parts, Retired, Staged, unsaved_components};
+use super::parts::{Parts, Reader, Retired, Staged, unsaved_components};
 use super::save_file::decode;
 
 /// The key of the part that lists the living entities.
@@ -21,6 +21,9 @@ pub(super) const ENTITIES: &str = "entities";
 
 /// An empty array, in MessagePack.
 const NO_ROWS: &[u8] = &[0x90];
+
+/// A part of more bytes than this is read on a thread of its own.
+const LARGE_PART: usize = 1 << 20;
 
 /// Why the state could not be captured or written.
 #[derive(Error, Debug)]
@@ -230,7 +233,7 @@ impl Snapshot {
         world: &World,
     ) -> Result<(Entities, BTreeMap<&'static str, Staged>), LoadError> {
         let mut entities = Entities::default();
-        let mut staged = BTreeMap::new();
+        let mut wanted = Vec::new();
         for (key, bytes) in &self.parts {
             let failed = |cause: String| LoadError::Part { part: key.clone(), cause };
             let current = parts.current.get_key_value(key.as_str());
@@ -255,9 +258,26 @@ impl Snapshot {
             if !parts.current.contains_key(into) {
                 return Err(failed(format!("it migrates into `{into}`, which is not saved")));
             }
-            staged.insert(into, read(world, bytes).map_err(failed)?);
+            wanted.push((key, into, read, bytes));
         }
-        Ok((entities, staged))
+        let read = |&(key, into, read, bytes): &(&String, _, &Reader, _)| match read(world, bytes) {
+            Ok(staged) => Ok((into, staged)),
+            Err(cause) => Err(LoadError::Part { part: key.clone(), cause }),
+        };
+        // The pool belongs to a layer above, and a load is too rare to need it.
+        let staged: Result<_, _> = std::thread::scope(|scope| {
+            let aside =
+                wanted.iter().map(|it| (it.3.len() > LARGE_PART).then(|| scope.spawn(|| read(it))));
+            let joined =
+                wanted.iter().zip(aside.collect::<Vec<_>>()).map(|(part, thread)| match thread {
+                    Some(thread) => {
+                        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    }
+                    None => read(part),
+                });
+            joined.collect()
+        });
+        Ok((entities, staged?))
     }
 }
 

@@ -146,7 +146,7 @@ fn run_batch(world: &mut World, labels: Labels, pace: Pace) -> u64 {
         Pace::Planned(steps) => steps,
     };
     let buffer = std::mem::take(&mut world.resource_mut::<Driver>().fixed_labels);
-    let (batch, mut gap) = (Batch::new(world, labels, buffer), Gap::new(world, pace));
+    let (mut batch, mut gap) = (Batch::new(world, labels, buffer), Gap::new(world, pace));
     let wall = world.resource::<WallClock>().clone();
     let budget = world.resource::<SimSettings>().frame_budget;
     let (started, ticks_before) = (wall.now(), world.resource::<TickTime>().total);

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bevy_app::FixedMainScheduleOrder;
+use bevy_ecs::change_detection::Tick;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::InternedScheduleLabel;
 use bevy_time::{Fixed, Time};
@@ -30,6 +31,9 @@ pub(super) struct Batch {
     /// The schedules of a game step.
     game: Vec<InternedScheduleLabel>,
     timed: bool,
+    /// Whether a game step has had no system to run so far, and how `Schedules` stood then.
+    idle: bool,
+    idle_as_of: Option<Tick>,
 }
 
 impl Batch {
@@ -51,16 +55,35 @@ impl Batch {
         } else {
             game.extend(&world.resource::<FixedMainScheduleOrder>().labels);
         }
-        Self { labels, game, timed: world.resource::<Profile>().is_running() }
+        let timed = world.resource::<Profile>().is_running();
+        Self { labels, game, timed, idle: true, idle_as_of: None }
     }
 
     pub(super) fn into_buffer(self) -> Vec<InternedScheduleLabel> {
         self.game
     }
 
+    /// Whether a game step with no tick has no system to run, as in a station. Looking each empty
+    /// schedule up would be most of such a step.
+    #[inline]
+    fn is_idle(&mut self, world: &mut World) -> bool {
+        if !self.idle {
+            return false;
+        }
+        let schedules = world.resource_ref::<Schedules>();
+        if self.idle_as_of.replace(schedules.last_changed()) != self.idle_as_of {
+            let all = self.game.iter().chain([&self.labels.after_step]);
+            self.idle =
+                all.filter_map(|&it| schedules.get(it)).all(|it| it.graph().systems.is_empty());
+            // So that the next change shows.
+            world.increment_change_tick();
+        }
+        self.idle
+    }
+
     /// Returns what kind of step it was, and the clock that it ran under.
     #[inline]
-    pub(super) fn run_step(&self, world: &mut World, mode: Mode) -> (StepKind, SimClock) {
+    pub(super) fn run_step(&mut self, world: &mut World, mode: Mode) -> (StepKind, SimClock) {
         let started = self.timed.then(Instant::now);
         let mut clock = world.resource_mut::<SimClock>();
         let kind = match mode {
@@ -78,7 +101,9 @@ impl Batch {
 
         Jobs::apply_due(world, clock.frame_index());
         let Labels { transition, load, editor, .. } = self.labels;
+        let idle = kind == StepKind::Game && !clock.tick_is_due() && self.is_idle(world);
         match kind {
+            _ if idle => {}
             StepKind::Loading => {
                 run_all_guarded(world, &[transition, load]);
                 loading::follow(world);
@@ -94,7 +119,9 @@ impl Batch {
         if let Some(started) = started {
             world.resource_mut::<Profile>().record_step(started.elapsed());
         }
-        run_guarded(world, self.labels.after_step);
+        if !idle {
+            run_guarded(world, self.labels.after_step);
+        }
         journal::note_step(world, clock.frame_index());
         (kind, clock)
     }

@@ -56,12 +56,29 @@ impl Ahead {
     /// Asks for the next bytes, guessing that there are `count` planes as in the chunk at hand.
     #[inline(always)]
     pub fn step<I: Isa>(&mut self, isa: I, count: usize) {
+        self.pressures(isa);
+        self.planes(isa, count * GROUP);
+    }
+
+    /// Asks for as many bytes as a row of one plane has.
+    #[inline(always)]
+    pub fn row<I: Isa>(&mut self, isa: I) {
+        self.planes(isa, 4 * GROUP);
+    }
+
+    /// Asks for the next group's pressures.
+    #[inline(always)]
+    pub fn pressures<I: Isa>(&mut self, isa: I) {
         isa.prefetch(self.pressures);
-        for line in 0..(count * GROUP).div_ceil(LINE) {
+        self.pressures = self.pressures.wrapping_add(GROUP);
+    }
+
+    #[inline(always)]
+    fn planes<I: Isa>(&mut self, isa: I, bytes: usize) {
+        for line in 0..bytes.div_ceil(LINE) {
             isa.prefetch(self.planes.wrapping_add(line * LINE));
         }
-        self.pressures = self.pressures.wrapping_add(GROUP);
-        self.planes = self.planes.wrapping_add(count * GROUP);
+        self.planes = self.planes.wrapping_add(bytes);
     }
 
     /// Asks at once for just one group of `count` planes.

@@ -316,7 +316,8 @@ impl Air {
     }
 
     pub(super) fn quantities(&self) -> Quantities {
-        Quantities::of((0..QUANTITIES).filter(|&quantity| self.0[quantity] != 0.0))
+        let held = (0..QUANTITIES).fold(0, |set, at| set | u32::from(self.0[at] != 0.0) << at);
+        Quantities(held | u32::from(held != 0) << ENERGY)
     }
 }
 

@@ -6,9 +6,9 @@
 
 use super::ahead::Ahead;
 use super::air::{Amounts, ENERGY, QUANTITIES};
-use super::cells::{Bits, Cells, DOWN, EAST, NORTH, SIDE, SOUTH, UP, WEST};
+use super::cells::{AREA, Bits, Cells, DOWN, EAST, NORTH, SIDE, SOUTH, UP, WEST};
 use super::chunk::{Chunk, NO_ZONE, Patch, Pressures};
-use super::lanes::{Gauge, Isa, unrolled};
+use super::lanes::{Gauge, Isa, Lanes, unrolled};
 use super::rim::Rim;
 use super::table::GasTable;
 use super::zones::Zones;
@@ -77,6 +77,16 @@ impl Diffusion<'_> {
             live |= patch.cells;
             groups |= patch.groups;
         }
+        // Most of a hall needs neither masks nor the test, and so no copy either.
+        let [west, east, north, south, ..] = chunk.faces;
+        if west & east & north & south & live == Cells::ALL
+            && chunk.crossed >> DOWN == 0
+            && let Some(patch) = chunk.patches.iter_mut().find(|patch| patch.groups != 0)
+            && (pressures.is_none() || patch.zone == bench.restless_zone)
+        {
+            patch.restless = true;
+            return self.run_open(isa, chunk, pressures, ahead);
+        }
         let before = &mut bench.before[..chunk.planes.len()];
         self.pad(isa, before, chunk, groups);
         if pressures.is_some() {
@@ -93,19 +103,60 @@ impl Diffusion<'_> {
             }
         }
 
-        let [west, east, north, south, ..] = chunk.faces;
         let faces = [west & live, east & live, north & live, south & live];
         let sweep = Sweep { before, faces, groups, cv: chunk.cv(self.table) };
-        let open = faces[WEST] & faces[EAST] & faces[NORTH] & faces[SOUTH] == Cells::ALL;
-        unrolled!(before.len(), |count| if open {
-            sweep.run::<I, true>(isa, count, chunk, pressures.as_deref_mut(), &mut ahead);
-        } else {
-            sweep.run::<I, false>(isa, count, chunk, pressures.as_deref_mut(), &mut ahead);
+        unrolled!(before.len(), |count| {
+            sweep.run(isa, count, chunk, pressures.as_deref_mut(), &mut ahead);
         });
 
         if chunk.crossed >> DOWN != 0 {
             self.swap_through_hatches(before, chunk, live, pressures);
         }
+    }
+
+    /// Diffuses a chunk whose every face is open, with the row before held in registers.
+    #[inline(always)]
+    fn run_open<I: Isa>(
+        self,
+        isa: I,
+        chunk: &mut Chunk,
+        pressures: Option<&mut Pressures>,
+        mut ahead: Ahead,
+    ) {
+        let rims =
+            [WEST, EAST, NORTH, SOUTH].map(|face| &self.rims[chunk.neighbours[face] as usize]);
+        for (plane, quantity) in chunk.planes.iter_mut().zip(chunk.present.iter()) {
+            let (west, east) = (rims[WEST].side(EAST, quantity), rims[EAST].side(WEST, quantity));
+            let (top, bottom) =
+                (rims[NORTH].side(SOUTH, quantity), rims[SOUTH].side(NORTH, quantity));
+            let rows = plane.0.as_chunks_mut::<SIDE>().0;
+            let mut above =
+                [isa.load(top, 0), isa.load(top, 4), isa.load(top, 8), isa.load(top, 12)];
+            for y in 0..SIDE {
+                ahead.row(isa);
+                let (row, below) = (&rows[y], rows.get(y + 1).unwrap_or(bottom));
+                let mut new = above;
+                for group in 0..4 {
+                    let (x, here) = (group * 4, isa.load(row, group * 4));
+                    let w = if x == 0 { here.shifted_east(west[y]) } else { isa.load(row, x - 1) };
+                    let e = if x == 12 { here.shifted_west(east[y]) } else { isa.load(row, x + 1) };
+                    new[group] = blend(isa, here, [w, e, above[group], isa.load(below, x)]);
+                    above[group] = here;
+                }
+                for (group, new) in new.into_iter().enumerate() {
+                    new.store(&mut rows[y], group * 4);
+                }
+            }
+        }
+        let (Some(pressures), cv) = (pressures, chunk.cv(self.table)) else { return };
+        unrolled!(chunk.planes.len(), |count| for cell in (0..AREA).step_by(4) {
+            ahead.pressures(isa);
+            let mut gauge = Gauge::new(isa);
+            for (at, plane) in chunk.planes[..count].iter().enumerate() {
+                gauge.add(at, isa.load(&plane.0, cell), cv[at]);
+            }
+            gauge.pressure().store(pressures, cell);
+        });
     }
 
     /// Asks the cache for the rims that a chunk will read.
@@ -181,6 +232,12 @@ impl Diffusion<'_> {
     }
 }
 
+/// What a cell becomes, from itself and its neighbours to the west, east, north and south.
+#[inline(always)]
+fn blend<I: Isa>(isa: I, here: Lanes<I>, [w, e, n, s]: [Lanes<I>; 4]) -> Lanes<I> {
+    (((w + e) + (n + s)) + here * isa.splat(4.0)) * isa.splat(0.125)
+}
+
 /// The stencil over some groups of a chunk.
 struct Sweep<'a> {
     before: &'a [Padded],
@@ -190,9 +247,8 @@ struct Sweep<'a> {
 }
 
 impl Sweep<'_> {
-    /// `OPEN` promises that every face is open, which spares the masks and changes no result.
     #[inline(always)]
-    fn run<I: Isa, const OPEN: bool>(
+    fn run<I: Isa>(
         &self,
         isa: I,
         count: usize,
@@ -211,22 +267,16 @@ impl Sweep<'_> {
             for plane in 0..count {
                 let old = &before[plane].0;
                 let here = isa.load(old, at);
-                let (mut w, mut e) = (isa.load(old, at - 1), isa.load(old, at + 1));
-                let (mut n, mut s) = (isa.load(old, at - STRIDE), isa.load(old, at + STRIDE));
-                if !OPEN {
-                    (w, e) = (to_west.select(w, here), to_east.select(e, here));
-                    (n, s) = (to_north.select(n, here), to_south.select(s, here));
-                }
-                let new = (((w + e) + (n + s)) + here * isa.splat(4.0)) * isa.splat(0.125);
+                let w = to_west.select(isa.load(old, at - 1), here);
+                let e = to_east.select(isa.load(old, at + 1), here);
+                let n = to_north.select(isa.load(old, at - STRIDE), here);
+                let s = to_south.select(isa.load(old, at + STRIDE), here);
+                let new = blend(isa, here, [w, e, n, s]);
                 new.store(&mut planes[plane].0, cell);
                 gauge.add(plane, new, self.cv[plane]);
             }
             if let Some(pressures) = &mut pressures {
-                let mut kpa = gauge.pressure();
-                if !OPEN {
-                    kpa = kpa & isa.mask(airy.lanes(group));
-                }
-                kpa.store(*pressures, cell);
+                (gauge.pressure() & isa.mask(airy.lanes(group))).store(*pressures, cell);
             }
         }
     }

@@ -107,6 +107,28 @@ impl Atmosphere {
         self.grid.stamp(id);
     }
 
+    /// Like [`write`](Self::write) for one cell that has air, which things do by the thousand.
+    fn write_cell(&mut self, at: CellId, air: &Air) {
+        let (id, cell) = at.split();
+        let (chunk, quantities) = (&mut self.grid.chunks[id], air.quantities());
+        if chunk.present | quantities != chunk.present {
+            return self.write(id, Cells::one(cell), air);
+        }
+        for (quantity, plane) in chunk.present.iter().zip(&mut chunk.planes) {
+            plane.0[cell] = air.0[quantity];
+        }
+        self.grid.pressures[id][cell] = chunk.pressure(&self.table, cell);
+        if let Some(zone) = chunk.zone(cell) {
+            self.zones.wake(zone);
+            self.zones.enrich(zone, quantities);
+        }
+        if chunk.border.contains(cell) {
+            self.grid.stale_rims.insert(id);
+        }
+        self.fire.watch(&self.table, id, chunk.present);
+        self.grid.stamp(id);
+    }
+
     /// Changes a tile, anywhere: the map grows as needed.
     ///
     /// Floors, doors and hatches keep their gas when changed into each other. A new wall pushes
@@ -176,12 +198,12 @@ impl Atmosphere {
     /// Puts gas that came from elsewhere in the station, such as a pipe, into a cell. The ledger
     /// is not told, except that gas put in a wall or in space is vented.
     pub fn put(&mut self, cell: CellId, air: &Air) {
-        let (id, cell) = cell.split();
+        let (id, local) = cell.split();
         let chunk = &self.grid.chunks[id];
-        if !chunk.airy().contains(cell) {
+        if !chunk.airy().contains(local) {
             self.ledger.vented.add(&air.0, 1.0);
         } else if *air != Air::EMPTY {
-            self.write(id, Cells::one(cell), &(chunk.held(cell) + *air));
+            self.write_cell(cell, &(chunk.held(local) + *air));
         }
     }
 
@@ -199,8 +221,7 @@ impl Atmosphere {
         let mut air = self.air_in(cell);
         let taken = take(&mut air, &self.table);
         if taken != Air::EMPTY {
-            let (id, cell) = cell.split();
-            self.write(id, Cells::one(cell), &air);
+            self.write_cell(cell, &air);
         }
         taken
     }

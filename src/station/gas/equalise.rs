@@ -5,7 +5,7 @@
 
 use super::ahead::Ahead;
 use super::air::{Air, Amounts, QUANTITIES};
-use super::cells::Bits;
+use super::cells::{AREA, Bits, Cells};
 use super::chunk::{Chunk, Patch, Plane, Pressures};
 use super::diffuse::mixes;
 use super::lanes::{Gauge, Isa, Lanes, unrolled};
@@ -16,13 +16,31 @@ use super::zones::{Zone, Zones};
 /// A zone that lacks less than this in all is level. Dividing by less could overflow.
 const LEAST_LACK_KPA: f64 = 1e-150;
 
+/// Runs a loop body for each group of a patch, with which of its lanes are members. A patch that
+/// fills its chunk gets a loop of its own, in which the masks are constants and cost nothing.
+macro_rules! for_groups {
+    ($patch:expr, |$group:ident, $lanes:ident| $body:block) => {
+        if $patch.cells == Cells::ALL {
+            for $group in 0..AREA / 4 {
+                let $lanes = 15;
+                $body
+            }
+        } else {
+            for $group in Bits($patch.groups) {
+                let $lanes = $patch.cells.lanes($group);
+                $body
+            }
+        }
+    };
+}
+
 /// The sum of `values` over a patch.
 #[inline(always)]
 pub(super) fn sum_over<I: Isa>(isa: I, patch: &Patch, values: &Pressures) -> f64 {
     let mut sum = isa.splat(0.0);
-    for group in Bits(patch.groups) {
-        sum = sum + (isa.load(values, group * 4) & isa.mask(patch.cells.lanes(group)));
-    }
+    for_groups!(patch, |group, lanes| {
+        sum = sum + (isa.load(values, group * 4) & isa.mask(lanes));
+    });
     sum.sum()
 }
 
@@ -97,15 +115,15 @@ pub(super) fn offer<I: Isa>(
         for patch in chunk.patches.iter_mut().filter(|patch| mixes(zones, patch)) {
             let mean = isa.splat(zones.zones[patch.zone as usize].mean_kpa);
             let (mut gifts, mut lacks) = ([isa.splat(0.0); QUANTITIES], isa.splat(0.0));
-            for group in Bits(patch.groups) {
+            for_groups!(patch, |group, lanes| {
                 ahead.step(isa, planes.len());
-                let (kpa, mask) = (isa.load(pressures, group * 4), patch.cells.lanes(group));
-                let [give, lack] = give_and_lack(isa, kpa, mean, isa.mask(mask));
+                let kpa = isa.load(pressures, group * 4);
+                let [give, lack] = give_and_lack(isa, kpa, mean, isa.mask(lanes));
                 lacks = lacks + lack;
                 for plane in 0..count {
                     gifts[plane] = gifts[plane] + isa.load(&planes[plane].0, group * 4) * give;
                 }
-            }
+            });
             patch.kpa = lacks.sum();
             let mut quantities = chunk.present.iter();
             for gift in &gifts[..count] {
@@ -166,9 +184,9 @@ impl Step<'_> {
     ) {
         let (mean, keep) = (isa.splat(self.zone.mean_kpa), isa.splat(self.zone.flow.keep));
         let levels = isa.mask(if self.zone.levels { 15 } else { 0 });
-        for group in Bits(self.patch.groups) {
+        for_groups!(self.patch, |group, lanes| {
             ahead.step(isa, planes.len());
-            let (cell, lanes) = (group * 4, self.patch.cells.lanes(group));
+            let cell = group * 4;
             let (kpa, mask) = (isa.load(kpas, cell), isa.mask(lanes));
             let [give, lack] =
                 give_and_lack(isa, kpa, mean, if VENTS { mask & levels } else { mask });
@@ -183,6 +201,6 @@ impl Step<'_> {
                 gauge.add(at, new, self.cv[at]);
             }
             gauge.pressure().over(kpa, lanes).store(kpas, cell);
-        }
+        });
     }
 }

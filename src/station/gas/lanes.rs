@@ -247,6 +247,18 @@ impl<I: Isa> Lanes<I> {
         self & self.0.mask(lanes) | old & self.0.mask(!lanes)
     }
 
+    /// The western neighbours of these cells, given that of the first.
+    #[inline(always)]
+    pub fn shifted_east(self, first: f64) -> Self {
+        Self(self.0, [first, self.1[0], self.1[1], self.1[2]])
+    }
+
+    /// The eastern neighbours of these cells, given that of the last.
+    #[inline(always)]
+    pub fn shifted_west(self, last: f64) -> Self {
+        Self(self.0, [self.1[1], self.1[2], self.1[3], last])
+    }
+
     /// This mask as four bits.
     #[inline(always)]
     pub fn bits(self) -> usize {

@@ -7,7 +7,7 @@ use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::SavedPart;
-use crate::station::lattice::{Lattice, Run};
+use crate::station::lattice::Lattice;
 use crate::station::pos::Pos;
 
 const TICKS_TO_BURN: u32 = 10;
@@ -91,15 +91,15 @@ impl fmt::Debug for Cables {
     }
 }
 
-/// The cables, as they are saved.
+/// The cables, as they are saved. They are written as runs, and joined up as they are read.
 #[derive(Serialize, Deserialize, Default)]
-pub struct Saved {
-    cables: Vec<Run<f64>>,
+pub struct Saved<C> {
+    cables: C,
     strain: Vec<(Pos, u32)>,
 }
 
 impl SavedPart for Cables {
-    type Saved = Saved;
+    type Saved = Saved<Lattice<f64>>;
 
     fn save(world: &World) -> Option<impl Serialize> {
         let Self { lattice, strain, .. } = world.get_resource()?;
@@ -107,9 +107,9 @@ impl SavedPart for Cables {
         (lattice.network_count() > 0).then(|| Saved { cables: lattice.runs(), strain })
     }
 
-    fn restore(world: &mut World, saved: Option<Saved>) {
+    fn restore(world: &mut World, saved: Option<Self::Saved>) {
         let Saved { cables, strain } = saved.unwrap_or_default();
-        let (lattice, strain) = (Lattice::from_runs(&cables), strain.into_iter().collect());
+        let (lattice, strain) = (cables, strain.into_iter().collect());
         world.insert_resource(Self { lattice, strain, wired: false });
     }
 }

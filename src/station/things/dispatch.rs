@@ -115,8 +115,7 @@ impl<T: Thing> Batch<'_, T> {
         let mut device_heat = device_heat.open(scene.pressures.len());
         for row in *current..rows {
             *current = row;
-            let (entity, id, place, berth) =
-                (&entities[row], &ids[row], &places[row], &berths[row]);
+            let (entity, id, place, berth) = (&entities[row], &ids[row], &places[row], berths[row]);
             let (scene, heat_j) = (&scene, 0.0);
             let mut turn =
                 Turn { scene, entity, id, place, berth, queues, heat_j, device_heat: false };
@@ -158,7 +157,7 @@ fn answer<T: Thing>(world: &mut World) {
         let Effects { outboxes, grants, .. } = &mut *effects;
         let Outbox { device_heat, other_heat, queues } = &mut outboxes[0];
         for (ticket, (_, air)) in grants.iter().filter(|it| it.1.0.kind == TypeId::of::<T>()) {
-            let Ok(((ref entity, id, place, berth), mut thing)) = things.get_mut(ticket.entity)
+            let Ok(((ref entity, id, place, &berth), mut thing)) = things.get_mut(ticket.entity)
             else {
                 continue;
             };

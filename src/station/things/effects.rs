@@ -152,6 +152,10 @@ impl Effects {
         order.sort_unstable();
     }
 
+    pub fn request(&self, slot: &Slot) -> &Request {
+        &self.outboxes[slot.thread as usize].queues.requests[slot.index as usize].1
+    }
+
     pub fn queues(&mut self, slot: &Slot) -> (&mut Queues, usize) {
         (&mut self.outboxes[slot.thread as usize].queues, slot.index as usize)
     }

@@ -56,8 +56,11 @@ fn open_turns(
 #[derive(Default)]
 struct Scratch {
     order: Vec<Slot>,
+    /// The place in `order` of the first request to each source.
     sources: HashMap<Vessel, usize>,
-    /// What each source holds, and what is asked of it.
+    /// By place in `order`: which of `demands` a request shares, if it is not alone at its source.
+    rivals: Vec<Option<usize>>,
+    /// What a source holds, and what is asked of it.
     demands: Vec<(Air, Air)>,
     answers: Vec<Answer>,
 }
@@ -108,34 +111,41 @@ impl Gases<'_> {
     }
 
     /// Grants each request its share of what its source held, and only then delivers any.
-    fn share_out(&mut self, Scratch { order, sources, demands, answers }: &mut Scratch) {
+    fn share_out(&mut self, Scratch { order, sources, rivals, demands, answers }: &mut Scratch) {
         let (effects, atmosphere, pipes) =
             (&mut *self.effects, &mut *self.atmosphere, &mut *self.pipes);
         effects.order(|queues| &queues.requests, order);
         sources.clear();
+        rivals.clear();
         demands.clear();
-        for slot in order.iter() {
-            let (queues, index) = effects.queues(slot);
-            let request = &queues.requests[index].1;
-            let source = *sources.entry(request.from).or_insert_with(|| {
-                let held = match request.from {
-                    Vessel::Cell(cell) => atmosphere.air_in(cell),
-                    Vessel::Pipe(network) => *pipes.air_in(network),
-                };
-                demands.push((held, Air::EMPTY));
-                demands.len() - 1
+        for (place, slot) in order.iter().enumerate() {
+            let request = effects.request(slot);
+            let first = *sources.entry(request.from).or_insert(place);
+            let shared = (first != place).then(|| {
+                *rivals[first].get_or_insert_with(|| {
+                    let held = match request.from {
+                        Vessel::Cell(cell) => atmosphere.air_in(cell),
+                        Vessel::Pipe(network) => *pipes.air_in(network),
+                    };
+                    demands.push((held, effects.request(&order[first]).air));
+                    demands.len() - 1
+                })
             });
-            demands[source].1 += request.air;
+            shared.into_iter().for_each(|shared| demands[shared].1 += request.air);
+            rivals.push(shared);
         }
-        for slot in order.iter() {
+        for (slot, shared) in order.iter().zip(rivals.iter()) {
             let (queues, index) = effects.queues(slot);
             let request = &mut queues.requests[index].1;
-            let (held, asked) = &demands[sources[&request.from]];
-            for gas in atmosphere.table().gases().filter(|&gas| asked.moles(gas) > held.moles(gas))
-            {
-                request
-                    .air
-                    .set_moles(gas, request.air.moles(gas) / asked.moles(gas) * held.moles(gas));
+            if let Some((held, asked)) = shared.map(|shared| &demands[shared]) {
+                for gas in
+                    atmosphere.table().gases().filter(|&gas| asked.moles(gas) > held.moles(gas))
+                {
+                    request.air.set_moles(
+                        gas,
+                        request.air.moles(gas) / asked.moles(gas) * held.moles(gas),
+                    );
+                }
             }
             request.air = match request.from {
                 Vessel::Cell(cell) => atmosphere.draw(cell, &request.air),

@@ -61,7 +61,7 @@ pub struct Turn<'a> {
     pub(super) entity: &'a Entity,
     pub(super) id: &'a SimId,
     pub(super) place: &'a Place,
-    pub(super) berth: &'a Berth,
+    pub(super) berth: Berth,
     pub(super) queues: &'a mut Queues,
     pub(super) heat_j: f64,
     pub(super) device_heat: bool,

@@ -39,8 +39,6 @@ impl Dose {
     }
 }
 
-type Large = HashMap<usize, Box<[i128; AREA]>>;
-
 /// Heat for cells, gathered by one thread until
 /// [`Atmosphere::apply_heat`](crate::station::Atmosphere::apply_heat).
 ///
@@ -52,22 +50,27 @@ type Large = HashMap<usize, Box<[i128; AREA]>>;
 pub struct HeatSums {
     /// By cell, from the first element that begins a cache line.
     quanta: Vec<i64>,
-    /// By chunk: 1 for each line that was added to, and 1 if any was.
-    lines: Vec<[u8; AREA / LINE]>,
-    chunks: Vec<u8>,
-    /// What is too large for 64 bits, by chunk.
-    large: Large,
+    notes: Notes,
     /// Whether there may be sums that are not applied yet. Those that are applied are cleared by
     /// the next to add, which is usually the thread whose cache they are in.
     pending: bool,
 }
 
+/// What is kept beside the sums, and seldom touched.
+#[derive(Default)]
+struct Notes {
+    /// By chunk: a bit for each line that was added to.
+    lines: Vec<u32>,
+    /// The chunks that have any.
+    chunks: Vec<u32>,
+    /// What is too large for 64 bits, by chunk.
+    large: HashMap<usize, Box<[i128; AREA]>>,
+}
+
 /// Adds to a [`HeatSums`] in a few instructions.
 pub(in crate::station) struct Heating<'a> {
-    quanta: &'a mut [[i64; AREA]],
-    lines: &'a mut [[u8; AREA / LINE]],
-    chunks: &'a mut [u8],
-    large: &'a mut Large,
+    quanta: &'a mut [i64],
+    notes: &'a mut Notes,
 }
 
 impl HeatSums {
@@ -82,17 +85,11 @@ impl HeatSums {
     #[inline]
     pub(in crate::station) fn open(&mut self, cells: usize) -> Heating<'_> {
         let count = cells.div_ceil(AREA);
-        if !self.pending || self.chunks.len() < count {
+        if !self.pending || self.notes.lines.len() < count {
             self.prepare(count);
         }
         let start = self.start();
-        let quanta = &mut self.quanta[start..].as_chunks_mut().0[..count];
-        Heating {
-            quanta,
-            lines: &mut self.lines[..count],
-            chunks: &mut self.chunks[..count],
-            large: &mut self.large,
-        }
+        Heating { quanta: &mut self.quanta[start..], notes: &mut self.notes }
     }
 
     #[inline(always)]
@@ -102,32 +99,32 @@ impl HeatSums {
 
     #[cold]
     fn prepare(&mut self, count: usize) {
-        let (start, had) = (self.start(), self.chunks.len());
+        let (start, had) = (self.start(), self.notes.lines.len());
         if !std::mem::replace(&mut self.pending, true) {
-            for chunk in (0..had).filter(|&chunk| std::mem::take(&mut self.chunks[chunk]) != 0) {
-                for line in Bits(marked(&std::mem::take(&mut self.lines[chunk]))) {
+            for chunk in self.notes.chunks.drain(..).map(|chunk| chunk as usize) {
+                for line in Bits(std::mem::take(&mut self.notes.lines[chunk]).into()) {
                     self.quanta[start + chunk * AREA + line * LINE..][..LINE].fill(0);
                 }
             }
-            self.large.clear();
+            self.notes.large.clear();
         }
         if had < count {
             // Memory that is asked for as zeros is not taken until it is written to.
             let count = count.max(had * 2);
             let old = std::mem::replace(&mut self.quanta, vec![0; count * AREA + LINE]);
             let new_start = self.start();
-            for at in self.heated().map(|chunk| chunk * AREA).collect::<Vec<_>>() {
+            for at in self.notes.chunks.iter().map(|&chunk| chunk as usize * AREA) {
                 self.quanta[new_start + at..][..AREA].copy_from_slice(&old[start + at..][..AREA]);
             }
-            self.lines.resize(count, [0; _]);
-            self.chunks.resize(count, 0);
+            self.notes.lines.resize(count, 0);
+            self.notes.chunks.reserve(count);
         }
     }
 
     /// The chunks that have sums.
     pub(super) fn heated(&self) -> impl Iterator<Item = usize> {
-        let chunks = if self.pending { &self.chunks[..] } else { &[] };
-        chunks.iter().enumerate().filter(|(_, marked)| **marked != 0).map(|(chunk, _)| chunk)
+        let chunks = if self.pending { &self.notes.chunks[..] } else { &[] };
+        chunks.iter().map(|&chunk| chunk as usize)
     }
 
     pub(in crate::station) fn is_pending(&self) -> bool {
@@ -141,27 +138,16 @@ impl HeatSums {
     /// The sums for a chunk, by group, and a bit for each line of two groups that may have any.
     #[inline(always)]
     pub(super) fn page(&self, chunk: usize) -> Option<(&[[i64; 4]], u64)> {
-        self.chunks.get(chunk).filter(|marked| self.pending && **marked != 0)?;
+        let lines = *self.notes.lines.get(chunk).filter(|lines| self.pending && **lines != 0)?;
         let quanta = &self.quanta[self.start() + chunk * AREA..][..AREA];
-        Some((quanta.as_chunks().0, marked(&self.lines[chunk])))
+        Some((quanta.as_chunks().0, lines.into()))
     }
 
     #[inline(always)]
     pub(super) fn large(&self, chunk: usize) -> Option<&[i128; AREA]> {
-        if self.large.is_empty() || !self.pending {
-            None
-        } else {
-            self.large.get(&chunk).map(|it| &**it)
-        }
+        let large = Some(&self.notes.large).filter(|large| self.pending && !large.is_empty())?;
+        large.get(&chunk).map(|it| &**it)
     }
-}
-
-/// Packs bytes of 0 or 1 into bits.
-#[inline(always)]
-fn marked(lines: &[u8; AREA / LINE]) -> u64 {
-    let bits =
-        |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    lines.as_chunks().0.iter().rev().fold(0, |all, bytes| all << 8 | bits(bytes))
 }
 
 impl fmt::Debug for HeatSums {
@@ -180,37 +166,56 @@ impl Heating<'_> {
                 (joules + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64,
             );
         } else if joules.is_finite() {
-            self.add_quanta(cell, 0);
-            add_large(self.large, cell, to_quanta(joules.clamp(-MOST_J, MOST_J)));
+            self.notes.add_large(cell, to_quanta(joules.clamp(-MOST_J, MOST_J)));
         }
     }
 
     #[inline(always)]
     pub fn add_dose(&mut self, cell: CellId, Dose(bits): Dose) {
         if bits & Dose::LARGE != 0 {
-            std::hint::cold_path();
-            self.add(cell, f64::from_bits(bits & !7));
+            self.notes.add_large_dose(cell, bits);
         } else if bits >> 3 != 0 {
             self.add_quanta(cell, (bits >> 3) as i64);
         }
     }
 
+    /// A sum that is not 0 has been noted already.
     #[inline(always)]
     fn add_quanta(&mut self, cell: CellId, quanta: i64) {
-        let (chunk, local) = cell.split();
-        let sum = &mut self.quanta[chunk][local];
+        let sum = &mut self.quanta[cell.index()];
+        if *sum == 0 {
+            self.notes.note(cell);
+        }
         match sum.checked_add(quanta) {
             Some(more) => *sum = more,
-            None => add_large(self.large, cell, quanta.into()),
+            None => self.notes.add_large(cell, quanta.into()),
         }
-        self.lines[chunk][local / LINE] = 1;
-        self.chunks[chunk] = 1;
     }
 }
 
-#[cold]
-fn add_large(large: &mut Large, cell: CellId, quanta: i128) {
-    let (chunk, local) = cell.split();
-    let sum = &mut large.entry(chunk).or_insert_with(|| Box::new([0; AREA]))[local];
-    *sum = sum.wrapping_add(quanta);
+impl Notes {
+    #[cold]
+    #[inline(never)]
+    fn note(&mut self, cell: CellId) {
+        let (chunk, local) = cell.split();
+        if self.lines[chunk] == 0 {
+            self.chunks.push(chunk as u32);
+        }
+        self.lines[chunk] |= 1 << (local / LINE);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_large_dose(&mut self, cell: CellId, bits: u64) {
+        self.add_large(cell, to_quanta(f64::from_bits(bits & !7)));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_large(&mut self, cell: CellId, quanta: i128) {
+        self.note(cell);
+        let (chunk, local) = cell.split();
+        let sum = &mut self.large.entry(chunk).or_insert_with(|| Box::new([0; AREA]))[local];
+        *sum = sum.wrapping_add(quanta);
+    }
 }
