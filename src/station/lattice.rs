@@ -206,11 +206,39 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
         runs
     }
 
+    /// Adds the rest of a run to the network of its first cell, unless that could join two.
+    fn extend_run(&mut self, run: &Run<V>, network: u32) -> bool {
+        let (origin, start) = locate(run.from);
+        let (column, count) = (start % SIDE as usize, usize::from(run.cells));
+        let row = |dy| {
+            let (origin, start) = locate(run.from.offset(0, dy, 0)?);
+            Some(&self.blocks.get(&origin)?.networks[start..][..count])
+        };
+        let beyond = run.from.offset(run.cells.into(), 0, 0).and_then(|it| self.network(it));
+        let is_simple = count > 0
+            && column + count <= SIDE as usize
+            && row(0).is_some_and(|own| own[1..].iter().all(|&it| it == NONE))
+            && [-1, 1]
+                .into_iter()
+                .filter_map(row)
+                .flatten()
+                .chain(&beyond)
+                .all(|&it| it == NONE || it == network);
+        let Some(block) = self.blocks.get_mut(&origin).filter(|_| is_simple) else { return false };
+        block.networks[start..][..count].fill(network);
+        block.values[start..][..count].fill(run.value);
+        self.spans[network as usize].cells += count - 1;
+        true
+    }
+
     pub(super) fn from_runs(runs: &[Run<V>]) -> Self {
         let mut lattice = Self::default();
         for run in runs {
-            for pos in (0..run.cells).filter_map(|step| run.from.offset(step.into(), 0, 0)) {
-                lattice.insert(pos, run.value, |_, _| {});
+            let network = lattice.insert(run.from, run.value, |_, _| {});
+            if !lattice.extend_run(run, network) {
+                for pos in (1..run.cells).filter_map(|step| run.from.offset(step.into(), 0, 0)) {
+                    lattice.insert(pos, run.value, |_, _| {});
+                }
             }
         }
         lattice
@@ -257,7 +285,7 @@ mod tests {
         let (mut random, mut lattice) =
             (Random::new(1).stream("edits").clone(), Lattice::default());
         for _ in 0..2000 {
-            let [x, y, z] = [9, 9, 2].map(|span| random.below(span) as i32 - 4);
+            let [x, y, z] = [10, 9, 2].map(|span| random.below(span) as i32 - 4);
             if random.below(5) < 3 {
                 lattice.insert(Pos::new(x, y, z), random.below(2) as u8, |_, _| {});
             } else {

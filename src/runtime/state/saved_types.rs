@@ -1,5 +1,6 @@
 //! How components, relationships and resources join the saved state.
 
+pub(super) mod assembly;
 mod columns;
 mod references;
 

@@ -15,6 +15,7 @@ use super::id::{SimId, SimIds};
 use super::journal;
 use super::parts::{Parts, Reader, Retired, Staged, unsaved_components};
 use super::save_file::decode;
+use super::saved_types::assembly::{Waiting, assemble};
 
 /// The key of the part that lists the living entities.
 pub(super) const ENTITIES: &str = "entities";
@@ -90,6 +91,7 @@ pub struct Restoring {
     unfinished: bool,
     /// Each restored component, with the entities that had it in the save.
     pub(super) columns: Vec<(ComponentId, Vec<SimId>)>,
+    pub(super) waiting: Vec<Waiting>,
 }
 
 impl Restoring {
@@ -202,7 +204,8 @@ impl Snapshot {
         let parts = world.resource::<Parts>().clone();
         let (entities, mut staged) = self.stage(&parts, world)?;
 
-        *world.resource_mut() = Restoring { active: true, unfinished: true, columns: Vec::new() };
+        *world.resource_mut() =
+            Restoring { active: true, unfinished: true, ..Restoring::default() };
         let old: Vec<Entity> = world.resource::<SimIds>().iter().map(|(_, it)| it).collect();
         for entity in old {
             // A relationship may have taken it along with an earlier one.
@@ -216,6 +219,10 @@ impl Snapshot {
                     Some(restore) => restore(world),
                     None => (part.clear)(world),
                 }
+            }
+            let waiting = std::mem::take(&mut world.resource_mut::<Restoring>().waiting);
+            if !waiting.is_empty() {
+                assemble(world, waiting);
             }
             world.flush();
             remove_additions(world);

@@ -3,12 +3,16 @@
 //! A chunk's planes are too short for the processor to guess them, and a large map waits on
 //! memory more than it computes. These are hints: no address is read, and no result can change.
 
+use std::mem::offset_of;
 use std::ops::Range;
 
+use super::Atmosphere;
 use super::batches::Batch;
 use super::chunk::{Chunk, Plane, Pressures};
-use super::lanes::Isa;
+use super::grid::{CellId, Grid};
+use super::lanes::{Isa, vectorized};
 use super::zones::Zone;
+use crate::Pool;
 
 /// The bytes of a cache line, and of a group in one plane.
 const LINE: usize = 64;
@@ -43,7 +47,7 @@ impl Ahead {
         [next, after]: [Option<usize>; 2],
     ) -> Self {
         if let Some(after) = after {
-            fetch(isa, &chunks[after], 0..std::mem::offset_of!(Chunk, labels));
+            fetch(isa, &chunks[after], 0..offset_of!(Chunk, labels));
         }
         let next = next.unwrap_or(at);
         for patch in &chunks[next].patches {
@@ -108,5 +112,32 @@ pub(super) fn fetch_patches<I: Isa>(isa: I, chunks: &[Chunk], zones: &[Zone], ba
         for patch in zones[at].members(chunks) {
             fetch(isa, patch, 0..2 * LINE);
         }
+    }
+}
+
+impl Atmosphere {
+    /// Asks the cache for cells that are about to be changed one by one, so that their waits for
+    /// memory overlap.
+    pub(in crate::station) fn fetch_cells(
+        &self,
+        pool: &Pool,
+        cells: impl Iterator<Item = CellId> + Clone,
+    ) {
+        let Grid { chunks, pressures, .. } = &self.grid;
+        vectorized!(pool, |isa| {
+            for (id, cell) in cells.clone().map(CellId::split) {
+                fetch(isa, &chunks[id], 0..offset_of!(Chunk, faces));
+                fetch(isa, &chunks[id].border, 0..1);
+                fetch(isa, &chunks[id].labels[cell], 0..1);
+                fetch(isa, &pressures[id][cell], 0..1);
+            }
+            for (id, cell) in cells.map(CellId::split) {
+                let chunk = &chunks[id];
+                chunk.planes.iter().for_each(|plane| fetch(isa, &plane.0[cell], 0..1));
+                if let Some(patch) = chunk.patches.get(usize::from(chunk.labels[cell])) {
+                    fetch(isa, patch, 0..1);
+                }
+            }
+        });
     }
 }

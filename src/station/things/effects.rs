@@ -38,6 +38,12 @@ pub(super) enum Vessel {
     Pipe(u32),
 }
 
+impl Vessel {
+    pub fn cell(self) -> Option<CellId> {
+        if let Self::Cell(cell) = self { Some(cell) } else { None }
+    }
+}
+
 /// Says whose an effect is, and so where it comes in the order.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Ticket {

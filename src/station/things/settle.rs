@@ -8,12 +8,12 @@ use bevy_ecs::system::{SystemParam, SystemState};
 use bevy_platform::collections::HashMap;
 
 use super::device::ARMSTRONG_LIMIT_KPA;
-use super::effects::{Answer, Destination, Effects, Outbox, Slot, Vessel};
+use super::effects::{Answer, Cooling, Destination, Effects, Outbox, Slot, Vessel};
 use super::place::{Berth, Place};
 use super::quarantine::quarantine;
 use crate::runtime::health::catch::catch;
 use crate::station::atmospherics::ATMOSPHERICS;
-use crate::station::gas::{Air, Atmosphere, HeatSums};
+use crate::station::gas::{Air, Atmosphere, CellId, HeatSums};
 use crate::station::phases::{Phase, Stage};
 use crate::station::pipes::Pipes;
 use crate::{Critical, Pool, Tick};
@@ -134,7 +134,8 @@ impl Gases<'_> {
             shared.into_iter().for_each(|shared| demands[shared].1 += request.air);
             rivals.push(shared);
         }
-        for (slot, shared) in order.iter().zip(rivals.iter()) {
+        for (place, (slot, shared)) in order.iter().zip(rivals.iter()).enumerate() {
+            look_ahead(atmosphere, &self.pool, order, place, |it| effects.request(it).from.cell());
             let (queues, index) = effects.queues(slot);
             let request = &mut queues.requests[index].1;
             if let Some((held, asked)) = shared.map(|shared| &demands[shared]) {
@@ -154,7 +155,11 @@ impl Gases<'_> {
                 }
             };
         }
-        for slot in order.iter() {
+        for (place, slot) in order.iter().enumerate() {
+            look_ahead(atmosphere, &self.pool, order, place, |it| match effects.request(it).to {
+                Destination::Vessel(vessel) => vessel.cell(),
+                Destination::Thing(_) => None,
+            });
             let (queues, index) = effects.queues(slot);
             let (ticket, request) = &queues.requests[index];
             match (*ticket, request.to, request.air) {
@@ -176,9 +181,11 @@ impl Gases<'_> {
 
     fn emit(&mut self, order: &mut Vec<Slot>) {
         self.effects.order(|queues| &queues.emissions, order);
-        for slot in order.iter() {
-            let (queues, index) = self.effects.queues(slot);
-            let (cell, air) = &queues.emissions[index].1;
+        let outboxes = &self.effects.outboxes;
+        let emission =
+            |slot: &Slot| &outboxes[slot.thread as usize].queues.emissions[slot.index as usize].1;
+        for (place, (cell, air)) in order.iter().map(emission).enumerate() {
+            look_ahead(&self.atmosphere, &self.pool, order, place, |it| Some(emission(it).0));
             self.atmosphere.add_gas(*cell, air);
         }
         self.effects.outboxes.iter_mut().for_each(|outbox| outbox.queues.emissions.clear());
@@ -193,10 +200,25 @@ impl Gases<'_> {
         order.sort_unstable_by(|a, b| {
             cooling(b).floor_k.total_cmp(&cooling(a).floor_k).then(a.cmp(b))
         });
-        for cooling in order.iter().map(cooling) {
-            self.atmosphere.cool(cooling.cell, cooling.joules, cooling.floor_k);
+        for (place, &Cooling { cell, joules, floor_k }) in order.iter().map(cooling).enumerate() {
+            look_ahead(&self.atmosphere, &self.pool, order, place, |it| Some(cooling(it).cell));
+            self.atmosphere.cool(cell, joules, floor_k);
         }
         outboxes.iter_mut().for_each(|outbox| outbox.queues.coolings.clear());
+    }
+}
+
+/// At the start of each block of a long list of effects, asks the cache for that block's cells.
+fn look_ahead(
+    atmosphere: &Atmosphere,
+    pool: &Pool,
+    order: &[Slot],
+    place: usize,
+    cell: impl Fn(&Slot) -> Option<CellId> + Clone,
+) {
+    const BLOCK: usize = 32;
+    if place.is_multiple_of(BLOCK) && order.len() > 8 * BLOCK {
+        atmosphere.fetch_cells(pool, order[place..].iter().take(BLOCK).filter_map(cell));
     }
 }
 

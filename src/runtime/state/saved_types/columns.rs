@@ -8,6 +8,7 @@ use bevy_ecs::relationship::Relationship;
 use serde::{Serialize, Serializer};
 
 use super::Savable;
+use super::assembly::Waiting;
 use super::references::{with_entities, with_ids};
 use crate::runtime::state::id::{SimId, SimIds, sorted};
 use crate::runtime::state::parts::SavedPart;
@@ -19,13 +20,23 @@ fn by_id<C: Component>(world: &World) -> Option<std::vec::IntoIter<(SimId, &C)>>
     Some(sorted(query.iter(world).filter(|(id, _)| id.get() != 0))).filter(|rows| rows.len() > 0)
 }
 
-fn insert<C: Component>(world: &mut World, rows: Vec<(SimId, C)>, map: fn(C, &SimIds) -> C) {
+/// Notes which entities have a `C`, and points its references at the new entities.
+fn prepare<C: Component>(
+    world: &mut World,
+    rows: Vec<(SimId, C)>,
+    map: fn(C, &SimIds) -> C,
+) -> Vec<(SimId, C)> {
     let column = (world.register_component::<C>(), rows.iter().map(|row| row.0).collect());
     world.resource_mut::<Restoring>().columns.push(column);
     let ids = world.resource::<SimIds>();
-    let rows: Vec<(Entity, C)> = (rows.into_iter())
-        .filter_map(|(id, value)| Some((ids.entity(id)?, map(value, ids))))
-        .collect();
+    rows.into_iter().map(|(id, value)| (id, map(value, ids))).collect()
+}
+
+/// Inserts the rows now, in their order.
+fn insert<C: Component>(world: &mut World, rows: Vec<(SimId, C)>, map: fn(C, &SimIds) -> C) {
+    let (rows, ids) = (prepare(world, rows, map), world.resource::<SimIds>());
+    let rows: Vec<_> =
+        rows.into_iter().filter_map(|(id, it)| Some((ids.entity(id)?, it))).collect();
     if let Err(error) = world.try_insert_batch(rows) {
         tracing::warn!("a hook despawned an entity that was being restored: {error}");
     }
@@ -51,7 +62,8 @@ impl<C: Savable> SavedPart for Column<C> {
 
     fn restore(world: &mut World, saved: Option<Self::Saved>) {
         if let Some(rows) = saved {
-            insert(world, rows, with_entities);
+            let waiting = Waiting::new(prepare(world, rows, with_entities));
+            world.resource_mut::<Restoring>().waiting.push(waiting);
         }
     }
 }
@@ -74,7 +86,9 @@ impl<R: Savable + Relationship> SavedPart for Related<R> {
     }
 
     fn restore(world: &mut World, saved: Option<Self::Saved>) {
-        Column::<R>::restore(world, saved);
+        if let Some(rows) = saved {
+            insert(world, rows, with_entities);
+        }
     }
 }
 

@@ -71,6 +71,9 @@ struct Notes {
 pub(in crate::station) struct Heating<'a> {
     quanta: &'a mut [i64],
     notes: &'a mut Notes,
+    /// The cell of the last dose, and the doses that it has had since another cell did. Keeping
+    /// them here spares neighbours in a table from waiting for each other's stores.
+    run: (CellId, i64),
 }
 
 impl HeatSums {
@@ -89,7 +92,11 @@ impl HeatSums {
             self.prepare(count);
         }
         let start = self.start();
-        Heating { quanta: &mut self.quanta[start..], notes: &mut self.notes }
+        Heating {
+            quanta: &mut self.quanta[start..],
+            notes: &mut self.notes,
+            run: (CellId::VOID, 0),
+        }
     }
 
     #[inline(always)]
@@ -173,9 +180,20 @@ impl Heating<'_> {
     #[inline(always)]
     pub fn add_dose(&mut self, cell: CellId, Dose(bits): Dose) {
         if bits & Dose::LARGE != 0 {
-            self.notes.add_large_dose(cell, bits);
-        } else if bits >> 3 != 0 {
-            self.add_quanta(cell, (bits >> 3) as i64);
+            return self.notes.add_large_dose(cell, bits);
+        }
+        let quanta = (bits >> 3) as i64;
+        match self.run.1.checked_add(quanta) {
+            Some(more) if cell == self.run.0 => self.run.1 = more,
+            _ => self.begin_run(cell, quanta),
+        }
+    }
+
+    #[inline(always)]
+    fn begin_run(&mut self, cell: CellId, quanta: i64) {
+        let (cell, quanta) = std::mem::replace(&mut self.run, (cell, quanta));
+        if quanta != 0 {
+            self.add_quanta(cell, quanta);
         }
     }
 
@@ -190,6 +208,13 @@ impl Heating<'_> {
             Some(more) => *sum = more,
             None => self.notes.add_large(cell, quanta.into()),
         }
+    }
+}
+
+impl Drop for Heating<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.begin_run(CellId::VOID, 0);
     }
 }
 
