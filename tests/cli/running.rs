@@ -71,7 +71,12 @@ fn only_the_seed_changes_the_hash() {
     let (plain, other) = (run(&[]), run(&["--threads", "7", "--simd", "off", "--profile"]));
     assert!(other["threads"] == 7 && other["simd"] == "off");
     assert!(other["profile"]["step_ms"]["p99"].is_number());
-    assert_eq!(other["profile"]["phases"].as_array().unwrap().len(), 10);
+    let phases = other["profile"]["phases"].as_array().unwrap().iter();
+    let names: Vec<_> = phases.filter_map(|phase| phase["name"].as_str()).take(10).collect();
+    assert_eq!(
+        names.join(" "),
+        "Sky Rooms Mix Reactions Things Life Pipes Decay Electricity Finish"
+    );
     for same in [other, run(&["--seed", "4"]), run(&["--speed", "1024"])] {
         assert_eq!(same["hash"], plain["hash"]);
     }
