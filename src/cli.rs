@@ -45,6 +45,12 @@ pub struct Program {
     demo: Option<Scenario>,
 }
 
+impl std::fmt::Debug for Program {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Program").field("plugins", &self.plugins.len()).finish_non_exhaustive()
+    }
+}
+
 impl Program {
     /// The program with the station and the city, as far as their features are on.
     pub fn new() -> Self {

@@ -17,8 +17,6 @@ pub use expect::{Expectation, Unmet};
 pub use file::{FileError, read_text};
 pub use map::{Action, Ground, Inspection, Layer, MapBounds, MapView, MapViews, Mark, Raster};
 pub use picture::{PictureError, write_png};
-#[cfg(feature = "station")]
-pub(crate) use registry::for_each_entry;
-pub use registry::{ScenarioAppExt, SectionError};
+pub use registry::{ScenarioAppExt, SectionError, for_each_entry};
 pub use report::{profile_report, reading, report};
 pub use set_up::Script;

@@ -75,7 +75,7 @@ impl MapView for CityView {
             counts[index] +=
                 u32::from(layer != "waiting" || matches!(errand, Errand::Waiting { .. }));
             if marks.len() <= MOST_MARKED {
-                marks.push(Mark { at, kind: "agent" });
+                marks.push(Mark::new(at, "agent"));
             }
         });
         if marks.len() <= MOST_MARKED {
@@ -121,7 +121,7 @@ impl MapView for CityView {
         found.readings.insert("open".to_owned(), open.into());
         found.readings.insert("agents".to_owned(), here.len().into());
         let label = if open { "Close street" } else { "Open street" };
-        found.actions.push(Action { label, command: SetStreet { at, open: !open }.into() });
+        found.actions.push(Action::new(label, SetStreet { at, open: !open }));
         found
     }
 }

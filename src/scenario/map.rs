@@ -31,6 +31,12 @@ pub trait MapView: Send + Sync + 'static {
 #[derive(Resource, Default)]
 pub struct MapViews(pub(super) Vec<Box<dyn MapView>>);
 
+impl std::fmt::Debug for MapViews {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|view| view.name())).finish()
+    }
+}
+
 impl MapViews {
     /// The views that `world` has a map for, each with its bounds.
     pub fn of(world: &World) -> impl Iterator<Item = (&dyn MapView, MapBounds)> {
@@ -88,11 +94,19 @@ pub enum Ground {
 
 /// Something that stands on a cell.
 #[derive(Serialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Mark {
     /// Its cell.
     pub at: [i32; 2],
     /// What it is, such as a thing's kind.
     pub kind: &'static str,
+}
+
+impl Mark {
+    /// A mark of `kind` on the cell `at`.
+    pub fn new(at: [i32; 2], kind: &'static str) -> Self {
+        Self { at, kind }
+    }
 }
 
 /// One layer of one deck, row by row.
@@ -175,9 +189,17 @@ pub struct Inspection {
 
 /// A command with a label for its button.
 #[derive(Serialize, Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Action {
     /// Such as `"Open door"`.
     pub label: &'static str,
     /// What the button sends.
     pub command: AnyCommand,
+}
+
+impl Action {
+    /// A button that sends `command`.
+    pub fn new(label: &'static str, command: impl Into<AnyCommand>) -> Self {
+        Self { label, command: command.into() }
+    }
 }

@@ -36,8 +36,9 @@ impl SectionError {
     }
 }
 
-/// Reads each entry of the list `[[key]]`, and hands it to `take`.
-pub(crate) fn for_each_entry<T: DeserializeOwned>(
+/// Reads each entry of the list `[[key]]`, and hands it to `take`. An error gets the entry's index
+/// in its path.
+pub fn for_each_entry<T: DeserializeOwned>(
     key: &str,
     entries: &Value,
     mut take: impl FnMut(T) -> Result<(), InputError>,

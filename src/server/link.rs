@@ -15,8 +15,9 @@ use tokio::time::{timeout, timeout_at};
 use super::answers;
 use super::status::{Outside, Report, Status};
 use super::vitals::Vitals;
-use crate::runtime::health::catch::catch;
-use crate::{Activity, AnyCommand, Client, Clients, CommandSender, InputError, Reply, SendError};
+use crate::{
+    Activity, AnyCommand, Client, Clients, CommandSender, InputError, Reply, SendError, catch,
+};
 
 /// The most bytes in a request, whichever way it comes.
 pub(super) const LARGEST_REQUEST: usize = 1 << 20;

@@ -62,6 +62,7 @@ pub enum ServerError {
     BadToken,
     /// The port is in use, or the address is not this machine's.
     #[error("cannot listen on {address}: {cause}")]
+    #[non_exhaustive]
     Listen {
         /// The address in the settings.
         address: SocketAddr,
@@ -70,6 +71,7 @@ pub enum ServerError {
     },
     /// The folder for requests cannot be made.
     #[error("cannot take requests from {}: {cause}", folder.display())]
+    #[non_exhaustive]
     Requests {
         /// The folder in the settings.
         folder: PathBuf,

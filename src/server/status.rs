@@ -10,9 +10,8 @@ use serde_json::{Map, Value};
 
 use super::saves::{SaveLog, Saves};
 use super::vitals::Vitals;
-use crate::runtime::health::catch::catch;
 use crate::scenario::{profile_report, reading, report};
-use crate::{Fault, Faults, Limit, Recorder, SimSpeed};
+use crate::{Fault, Faults, Limit, Recorder, SimSpeed, catch};
 
 /// A report serves this long at least, and longer if it is costly.
 const FRESH: Duration = Duration::from_millis(50);

@@ -38,7 +38,7 @@ impl Pos {
     }
 
     /// The lowest and the highest corner of the box that holds both positions.
-    pub fn corners(self, other: Self) -> (Self, Self) {
+    pub(super) fn corners(self, other: Self) -> (Self, Self) {
         let pick = |f: fn(i32, i32) -> i32| {
             Self::new(f(self.x, other.x), f(self.y, other.y), f(self.z, other.z))
         };

@@ -87,7 +87,7 @@ impl MapView for StationView {
         let kinds = world.resource::<Kinds>();
         let marks =
             placed(world).into_iter().filter(|it| it.1.z == deck).filter_map(|(thing, at)| {
-                Some(Mark { at: [at.x, at.y], kind: kinds.of(world.entity(thing))?.name })
+                Some(Mark::new([at.x, at.y], kinds.of(world.entity(thing))?.name))
             });
         raster.marks.extend(marks);
     }
@@ -109,14 +109,9 @@ impl MapView for StationView {
             Tile::Wall => &[("Breach wall", Tile::Space), ("Make floor", Tile::Floor)],
             Tile::Space | Tile::Floor | Tile::Hatch => &[("Build wall", Tile::Wall)],
         };
-        let edits = edits
-            .iter()
-            .map(|&(label, tile)| Action { label, command: SetTile { at, tile }.into() });
-        let spark =
-            tile.holds_gas().then(|| Action { label: "Ignite", command: Ignite { at }.into() });
-        let cut = cables
-            .network(at)
-            .map(|_| Action { label: "Cut cable", command: CutCable { at }.into() });
+        let edits = edits.iter().map(|&(label, tile)| Action::new(label, SetTile { at, tile }));
+        let spark = tile.holds_gas().then(|| Action::new("Ignite", Ignite { at }));
+        let cut = cables.network(at).map(|_| Action::new("Cut cable", CutCable { at }));
         inspection.actions = edits.chain(spark).chain(cut).collect();
         inspection
     }

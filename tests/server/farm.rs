@@ -91,15 +91,15 @@ impl MapView for Field {
             raster.set([x, 0], Ground::Open, Some(x as f32));
             raster.set([x, 1], Ground::Solid, None);
         }
-        raster.marks.extend(crops(world).map(|(_, it)| Mark { at: [it.column, 0], kind: "crop" }));
+        raster.marks.extend(crops(world).map(|(_, it)| Mark::new([it.column, 0], "crop")));
     }
 
     fn inspect(&self, world: &World, [column, ..]: [i32; 3]) -> Inspection {
         let mut found = Inspection::default();
         let here = crops(world).filter(|(_, crop)| crop.column == column);
         found.entities.extend(here.map(|(id, _)| (id, "a crop".to_owned())));
-        let command = Plant { name: "sown".to_owned(), column }.into();
-        found.actions.push(Action { label: "Plant", command });
+        let command = Plant { name: "sown".to_owned(), column };
+        found.actions.push(Action::new("Plant", command));
         found
     }
 }

@@ -14,8 +14,11 @@ thread_local! {
 }
 
 /// Runs `work`, and returns the message and location of its panic, if it has one.
+///
+/// Use it to keep one entity's panic from stopping its whole system, and list the message in
+/// [`Faults`](crate::Faults). What `work` changed before it panicked stays changed.
 #[inline]
-pub(crate) fn catch<R>(work: impl FnOnce() -> R) -> Result<R, String> {
+pub fn catch<R>(work: impl FnOnce() -> R) -> Result<R, String> {
     let outer = CATCHING.replace(true);
     let result = catch_within(work);
     CATCHING.set(outer);

@@ -52,6 +52,12 @@ pub struct FrameBarrier {
     clock: WallClock,
 }
 
+impl std::fmt::Debug for FrameBarrier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FrameBarrier").field("threads", &self.threads).finish_non_exhaustive()
+    }
+}
+
 impl FromWorld for FrameBarrier {
     fn from_world(_: &mut World) -> Self {
         let (shared, workers) = Default::default();

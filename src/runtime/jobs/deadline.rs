@@ -51,6 +51,15 @@ pub struct JobRequest<J: Job> {
     steps: u32,
 }
 
+impl<J: Job> std::fmt::Debug for JobRequest<J> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("JobRequest")
+            .field("owner", &self.owner)
+            .field("steps", &self.steps)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<J: Job> JobRequest<J> {
     /// A job whose result is due in 64 steps.
     pub fn new(input: J, snapshot: Arc<J::Snapshot>) -> Self {
@@ -130,6 +139,15 @@ pub struct Jobs {
     workers: Workers,
     backlog: Backlog,
     total_latency: Duration,
+}
+
+impl std::fmt::Debug for Jobs {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Jobs")
+            .field("pending", &self.pending)
+            .field("capacity", &self.capacity)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Default for Jobs {

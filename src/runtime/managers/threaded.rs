@@ -91,6 +91,12 @@ pub struct ManagerThread<M: ThreadedManager> {
     thread: Option<JoinHandle<()>>,
 }
 
+impl<M: ThreadedManager> std::fmt::Debug for ManagerThread<M> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ManagerThread").field("thread", &self.thread).finish_non_exhaustive()
+    }
+}
+
 impl<M: ThreadedManager> ManagerThread<M> {
     /// The channels to and from the manager. Use them in per-frame systems only: what has arrived
     /// is a matter of wall time.

@@ -33,6 +33,12 @@ pub struct SimHandle<S> {
     thread: Option<JoinHandle<AppExit>>,
 }
 
+impl<S> std::fmt::Debug for SimHandle<S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SimHandle").field("thread", &self.thread).finish_non_exhaustive()
+    }
+}
+
 impl<S: Send + Sync + 'static> SimHandle<S> {
     /// Calls `build` on a new thread, and returns when the app has started and `snapshot` has been
     /// taken once. The app needs [`SimLoopPlugins`](crate::SimLoopPlugins); its runner is unused.

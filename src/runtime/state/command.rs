@@ -129,6 +129,12 @@ impl Registered {
 #[derive(Resource, Default)]
 pub struct CommandRegistry(BTreeMap<&'static str, Registered>);
 
+impl std::fmt::Debug for CommandRegistry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("CommandRegistry").field("names", &self.0.keys()).finish_non_exhaustive()
+    }
+}
+
 impl CommandRegistry {
     /// Each command's name and line of help, by name.
     pub fn help(&self) -> impl Iterator<Item = (&'static str, &'static str)> + '_ {

@@ -155,6 +155,12 @@ pub struct ById<'w, 's, D: IterQueryData + 'static, F: QueryFilter + 'static = (
     query: Query<'w, 's, (&'static SimId, D), (F, Without<Preview>)>,
 }
 
+impl<D: IterQueryData, F: QueryFilter> fmt::Debug for ById<'_, '_, D, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ById").finish_non_exhaustive()
+    }
+}
+
 impl<'s, D: IterQueryData + 'static, F: QueryFilter + 'static> ById<'_, 's, D, F> {
     /// The matches, read-only, by rising id.
     pub fn iter(&self) -> impl Iterator<Item = (SimId, ROQueryItem<'_, 's, D>)> {

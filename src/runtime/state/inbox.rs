@@ -35,6 +35,12 @@ pub struct CommandSender {
     bell: Sender<()>,
 }
 
+impl std::fmt::Debug for CommandSender {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("CommandSender").field("queued", &self.letters.len()).finish_non_exhaustive()
+    }
+}
+
 impl CommandSender {
     /// Queues `command`. If it is refused later, that is logged.
     pub fn send(&self, command: impl Into<AnyCommand>) -> Result<(), SendError> {

@@ -35,6 +35,7 @@ pub enum SaveError {
     Loading,
     /// A type's `Serialize` failed.
     #[error("the part `{part}` cannot be written: {cause}")]
+    #[non_exhaustive]
     Part {
         /// The part's key.
         part: String,
@@ -58,6 +59,7 @@ pub enum LoadError {
     Foreign(&'static str),
     /// A later release wrote it.
     #[error("it has format {found}, and this release reads formats up to {known}")]
+    #[non_exhaustive]
     Newer {
         /// The file's format version.
         found: u32,
@@ -75,6 +77,7 @@ pub enum LoadError {
     UnknownPart(String),
     /// A part doesn't fit the type that is registered for it.
     #[error("its part `{part}` cannot be read: {cause}")]
+    #[non_exhaustive]
     Part {
         /// The part's key.
         part: String,

@@ -40,11 +40,6 @@ pub enum Hold {
 }
 
 impl Hold {
-    /// Whether it follows from other state, so that releasing it alone achieves nothing.
-    pub fn is_derived(&self) -> bool {
-        matches!(self, Self::SpeedZero | Self::VirtualTime) || self.stops_exact_steps()
-    }
-
     /// Whether it stops even loading steps and steps that were asked for by number.
     pub(crate) fn stops_exact_steps(&self) -> bool {
         matches!(self, Self::NoWorld | Self::Joining | Self::Fault(_))

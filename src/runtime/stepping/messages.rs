@@ -44,6 +44,12 @@ pub struct StepMessages<M: StepMessage> {
     overflowed: bool,
 }
 
+impl<M: StepMessage> std::fmt::Debug for StepMessages<M> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("StepMessages").field("queued", &self.queue.len()).finish_non_exhaustive()
+    }
+}
+
 impl<M: StepMessage> Default for StepMessages<M> {
     fn default() -> Self {
         Self {
@@ -102,6 +108,12 @@ impl<M: StepMessage> FromWorld for Seat<M> {
 pub struct StepReader<'w, 's, M: StepMessage> {
     messages: ResMut<'w, StepMessages<M>>,
     seat: Local<'s, Seat<M>>,
+}
+
+impl<M: StepMessage> std::fmt::Debug for StepReader<'_, '_, M> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("StepReader").finish_non_exhaustive()
+    }
 }
 
 impl<M: StepMessage> StepReader<'_, '_, M> {

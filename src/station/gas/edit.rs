@@ -251,11 +251,6 @@ impl Atmosphere {
         self.ledger.book_added(&locked_in);
     }
 
-    /// Takes a share of a cell's air as [`Air::split`] does. The ledger is not told.
-    pub fn take_share(&mut self, cell: CellId, share: f64) -> Air {
-        self.take(cell, &self.air_in(cell).split(share))
-    }
-
     /// Makes new gas in a cell, and books it as added.
     pub fn add_gas(&mut self, cell: CellId, air: &Air) {
         self.put(cell, air);

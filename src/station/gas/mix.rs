@@ -101,6 +101,7 @@ impl Atmosphere {
 
     /// Runs only the diffusion of [`mix`](Self::mix), for measuring it. Nothing falls asleep, and
     /// [`pressures`](Self::pressures) is out of date until the next `mix`.
+    #[doc(hidden)]
     pub fn diffuse(&mut self, pool: &Pool) {
         self.rebuild_zones();
         self.zones.list_awake();

@@ -13,7 +13,7 @@ impl Atmosphere {
     /// Whether a wall stands on the ray from the middle of `from` along `direction`, a unit vector
     /// on its deck. The cell's own tile doesn't count. A ray through a corner passes it along x
     /// first, so two walls that touch there stop it.
-    pub fn wall_along(&self, from: Pos, direction: [f64; 2]) -> bool {
+    pub(in crate::station) fn wall_along(&self, from: Pos, direction: [f64; 2]) -> bool {
         let Some((low, high)) = self.grid.reach else { return false };
         let side = SIDE as i64;
         let (start, low, high) = ([from.x, from.y], [low.x, low.y], [high.x, high.y]);

@@ -41,6 +41,7 @@ impl TryFrom<u8> for Gas {
 /// One gas of a table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct GasSpec {
     /// ASCII letters, digits, `_` and `-`. Matched without regard to case.
     pub name: String,
@@ -50,9 +51,17 @@ pub struct GasSpec {
     pub g_per_mol: f64,
 }
 
+impl GasSpec {
+    /// A gas, for [`GasTable::new`] to check.
+    pub fn new(name: impl Into<String>, cv: f64, g_per_mol: f64) -> Self {
+        Self { name: name.into(), cv, g_per_mol }
+    }
+}
+
 /// One reaction of a table, as a chemical equation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct ReactionSpec {
     /// The gas that burns.
     pub fuel: String,
@@ -70,6 +79,27 @@ pub struct ReactionSpec {
     pub ignition_k: f64,
 }
 
+impl ReactionSpec {
+    /// A reaction, for [`GasTable::new`] to check. Each gas comes with its moles in the equation.
+    pub fn new<'a>(
+        (fuel, fuel_moles): (&str, f64),
+        (oxidiser, oxidiser_moles): (&str, f64),
+        products: impl IntoIterator<Item = (&'a str, f64)>,
+        energy_j: f64,
+        ignition_k: f64,
+    ) -> Self {
+        Self {
+            fuel: fuel.into(),
+            fuel_moles,
+            oxidiser: oxidiser.into(),
+            oxidiser_moles,
+            products: products.into_iter().map(|(gas, moles)| (gas.into(), moles)).collect(),
+            energy_j,
+            ignition_k,
+        }
+    }
+}
+
 /// Why a table, or a name looked up in one, was refused.
 #[derive(Clone, Debug, PartialEq, Error)]
 #[non_exhaustive]
@@ -85,6 +115,7 @@ pub enum GasTableError {
     Repeated(String),
     /// The table has no such gas.
     #[error("unknown gas `{name}`; the nearest is `{nearest}`")]
+    #[non_exhaustive]
     UnknownGas {
         /// The name asked for.
         name: String,
@@ -93,6 +124,7 @@ pub enum GasTableError {
     },
     /// A number is out of range, or is not a number.
     #[error("`{key}` of `{gas}` should be from 1e-6 to 1e12, not {value}")]
+    #[non_exhaustive]
     BadNumber {
         /// The gas, or the reaction's fuel.
         gas: String,
@@ -270,7 +302,7 @@ impl Default for GasTable {
             ("n2o", 30.3, 44.013),
             ("pollutant", 24.8, 28.0),
         ];
-        let gases = gases.map(|(name, cv, g_per_mol)| GasSpec { name: name.into(), cv, g_per_mol });
+        let gases = gases.map(|(name, cv, g_per_mol)| GasSpec::new(name, cv, g_per_mol));
         let methane = ReactionSpec {
             fuel: "ch4".into(),
             fuel_moles: 1.0,

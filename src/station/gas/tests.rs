@@ -171,3 +171,10 @@ impl Dice {
         }
     }
 }
+
+impl Atmosphere {
+    /// Takes a share of a cell's air as [`Air::split`] does. The ledger is not told.
+    fn take_share(&mut self, cell: super::CellId, share: f64) -> Air {
+        self.take(cell, &self.air_in(cell).split(share))
+    }
+}

@@ -15,8 +15,7 @@ use super::needs::sealed::Fetch;
 use super::place::{Berth, Place};
 use super::registry::{Able, Registered};
 use super::turn::{Scene, Surroundings, Turn};
-use crate::runtime::health::catch::catch;
-use crate::{Pool, SimId};
+use crate::{Pool, SimId, catch};
 
 type Item<'a, T> = <<T as Thing>::Needs as Fetch>::Item<'a>;
 type Identity = (Entity, &'static SimId, &'static Place, &'static Berth);
@@ -39,6 +38,12 @@ pub struct Dispatcher<'w, 's, T: Thing, F: ArchetypeFilter + 'static = With<Regi
     surroundings: Surroundings<'w>,
     effects: ResMut<'w, Effects>,
     pool: Res<'w, Pool>,
+}
+
+impl<T: Thing, F: ArchetypeFilter> std::fmt::Debug for Dispatcher<'_, '_, T, F> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Dispatcher").field("kind", &type_name::<T>()).finish_non_exhaustive()
+    }
 }
 
 impl<T: Thing, F: ArchetypeFilter> Dispatcher<'_, '_, T, F> {

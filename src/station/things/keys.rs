@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, Kinds, Thing};
 use super::place::Place;
 use crate::InputError;
+use crate::catch;
 use crate::input::{read, read_beside};
-use crate::runtime::health::catch::catch;
 
 /// A change that was read and checked, and cannot fail any more.
 pub(in crate::station) type Patch = Box<dyn Fn(&mut EntityWorldMut)>;

@@ -11,12 +11,11 @@ use super::device::ARMSTRONG_LIMIT_KPA;
 use super::effects::{Answer, Cooling, Destination, Effects, Outbox, Slot, Vessel};
 use super::place::{Berth, Place};
 use super::quarantine::quarantine;
-use crate::runtime::health::catch::catch;
 use crate::station::atmospherics::ATMOSPHERICS;
 use crate::station::gas::{Air, Atmosphere, CellId, HeatSums};
 use crate::station::phases::{Phase, Stage};
 use crate::station::pipes::Pipes;
-use crate::{Critical, Pool, Tick};
+use crate::{Critical, Pool, Tick, catch};
 
 /// The phases that things can tick in so far, and the map that their cells were looked up in.
 #[derive(Resource, Default)]
