@@ -44,7 +44,7 @@ pub mod station;
 
 pub use runtime::SimLoopPlugins;
 pub use runtime::health::board::Activity;
-pub use runtime::health::catch::catch;
+pub use runtime::health::catch::catch_panic;
 pub use runtime::health::faults::{Fault, FaultPolicy, Faults};
 pub use runtime::health::profile::{Profile, SystemTime};
 pub use runtime::health::schedules::{BuildError, Critical, HealthAppExt, Manager};

@@ -35,11 +35,16 @@ use std::sync::{Mutex, PoisonError};
 use bevy_app::{App, AppExit, First, Last, OnAppExitSystems, Plugin};
 use bevy_ecs::prelude::*;
 
-pub use saves::{Load, Save};
 pub use settings::{ServerError, ServerSettings};
 
 use crate::{AfterStep, CommandAppExt, PreSimulation, Profile, Shutdown};
 use desk::Desk;
+use saves::{Load, Save};
+
+/// The server's commands.
+pub mod commands {
+    pub use super::saves::{Load, Save};
+}
 
 /// Serves the app that it is added to, from the first frame until the app exits. Add it after
 /// [`SimLoopPlugins`](crate::SimLoopPlugins). It works under any runner, and starts the

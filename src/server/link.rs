@@ -16,7 +16,7 @@ use super::answers;
 use super::status::{Outside, Report, Status};
 use super::vitals::Vitals;
 use crate::{
-    Activity, AnyCommand, Client, Clients, CommandSender, InputError, Reply, SendError, catch,
+    Activity, AnyCommand, Client, Clients, CommandSender, InputError, Reply, SendError, catch_panic,
 };
 
 /// The most bytes in a request, whichever way it comes.
@@ -167,7 +167,7 @@ impl Link {
             if !answer.is_closed() {
                 let panicked =
                     |panic| Refusal::Failed(format!("reading the world failed: {panic}"));
-                let result = catch(|| read(world)).map_err(panicked);
+                let result = catch_panic(|| read(world)).map_err(panicked);
                 let _ = answer.send(result.and_then(|it| Ok(it?)));
             }
         };

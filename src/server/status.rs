@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::saves::{SaveLog, Saves};
 use super::vitals::Vitals;
 use crate::scenario::{profile_report, reading, report};
-use crate::{Fault, Faults, Limit, Recorder, SimSpeed, catch};
+use crate::{Fault, Faults, Limit, Recorder, SimSpeed, catch_panic};
 
 /// A report serves this long at least, and longer if it is costly.
 const FRESH: Duration = Duration::from_millis(50);
@@ -39,7 +39,7 @@ impl Report {
         let started = Instant::now();
         let hash = |world| vitals.is_still().then(|| reading(world, "hash")).flatten();
         // A game's own readings run here, and one that panics must not blind the operator.
-        let read = catch(|| (report(world), hash(world)));
+        let read = catch_panic(|| (report(world), hash(world)));
         let (readings, hash) = read.unwrap_or_else(|panic| {
             world.resource_mut::<Faults>().report("a reading", "the report", vitals.frame, &panic);
             let faults = reading(world, "faults").map(|it| ("faults".to_owned(), it));

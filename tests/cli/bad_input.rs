@@ -102,6 +102,7 @@ fn a_bad_map_file_is_named_with_its_own_line() {
         ("###\n\n#\u{a0}#".as_bytes(), ["b.txt:3:", "\\u{a0}"]),
         (b"###\r#.#", ["b.txt:1:", "carriage return"]),
         (b"\xff\xfe#\0", ["b.txt", "UTF-8"]),
+        (b"#\0.\0#\0", ["b.txt", "UTF-16"]),
     ] {
         folder.write("b.txt", map).refuses(&["s.toml"], &words);
     }

@@ -9,7 +9,9 @@ use bevy_simloop::{AnyCommand, Harness, LoadError, Mode, ModelVersion, Recorder}
 use bevy_simloop::{ReplayError, Replayed, every, replay};
 use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
+use xxhash_rust::xxh3::xxh3_64;
 
+use crate::damaged_saves::record_header;
 use crate::farm::{self, Barn, FRAME, Sow};
 
 /// Records what `play` does to `sim`, with a hash every `hash_every` steps.
@@ -164,4 +166,28 @@ fn a_cut_journal_plays_to_its_last_whole_record_and_a_damaged_one_is_refused() {
     }
     std::fs::write(&path, farm::save(&sim)).unwrap();
     assert_eq!(replay(&mut fresh, &path).unwrap_err().to_string(), "this is not a simloop journal");
+}
+
+#[test]
+fn damage_under_a_valid_checksum_is_refused_or_played_and_never_panics() {
+    let mut sim = farm::grown(0);
+    let path = record(&mut sim, 4, |sim| (0..4).for_each(|_| send(sim, Sow { count: 1 }, 3)));
+    let (whole, mut bodies, mut at) = (std::fs::read(&path).unwrap(), Vec::new(), 12);
+    while at < whole.len() {
+        let length = u64::from_le_bytes(*whole[at..].first_chunk().unwrap()) as usize;
+        bodies.push(at + 20..at + 20 + length);
+        at += 20 + length;
+    }
+    let (mut random, mut fresh) = (Random::new(8).stream("damage").clone(), farm::fallow());
+    let mut refused = 0;
+    for _ in 0..200 {
+        let body = bodies[random.below(bodies.len() as u64) as usize].clone();
+        let mut damaged = whole.clone();
+        damaged[body.start + random.below(body.len() as u64) as usize] ^= 1;
+        let header = record_header(body.len() as u64, xxh3_64(&damaged[body.clone()]));
+        damaged[body.start - 20..body.start].copy_from_slice(&header);
+        std::fs::write(&path, damaged).unwrap();
+        refused += usize::from(replay(&mut fresh, &path).is_err());
+    }
+    assert!(refused > 150, "only {refused} were refused");
 }

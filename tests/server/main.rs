@@ -8,6 +8,7 @@ mod access;
 mod api;
 mod auto_pause;
 mod console;
+mod damage;
 mod inspector;
 mod maps;
 mod metrics;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bevy_app::AppExit;
 use bevy_simloop::commands::{Pause, Quit};
 use bevy_simloop::prelude::*;
-use bevy_simloop::server::{Load, Save};
+use bevy_simloop::server::commands::{Load, Save};
 use bevy_simloop::{FaultPolicy, Harness};
 use serde_json::json;
 

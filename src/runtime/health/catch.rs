@@ -18,14 +18,14 @@ thread_local! {
 /// Use it to keep one entity's panic from stopping its whole system, and list the message in
 /// [`Faults`](crate::Faults). What `work` changed before it panicked stays changed.
 #[inline]
-pub fn catch<R>(work: impl FnOnce() -> R) -> Result<R, String> {
+pub fn catch_panic<R>(work: impl FnOnce() -> R) -> Result<R, String> {
     let outer = CATCHING.replace(true);
     let result = catch_within(work);
     CATCHING.set(outer);
     result.map_err(|payload| describe(&*payload))
 }
 
-/// For hot code that already runs inside a [`catch`]: it costs nothing unless `work` panics.
+/// For hot code that already runs inside a [`catch_panic`]: it costs nothing unless `work` panics.
 #[inline(always)]
 pub(super) fn catch_within<R>(work: impl FnOnce() -> R) -> Result<R, Box<dyn Any + Send>> {
     panic::catch_unwind(AssertUnwindSafe(work))

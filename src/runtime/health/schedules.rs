@@ -9,7 +9,7 @@ use bevy_ecs::schedule::{InternedScheduleLabel, InternedSystemSet, ScheduleLabel
 use thiserror::Error;
 
 use super::board::{Activity, Cadence};
-use super::catch::catch;
+use super::catch::catch_panic;
 use super::release::Releasers;
 use super::wrap;
 
@@ -106,7 +106,7 @@ fn build(world: &mut World, label: InternedScheduleLabel) -> Result<(), BuildErr
     }
     guards.building = guards.installed.iter().find(|it| it.0 == label).map(|it| it.1);
     let built = world.schedule_scope(label, |world, schedule| {
-        catch(|| schedule.initialize(world))?
+        catch_panic(|| schedule.initialize(world))?
             .map_err(|it| it.to_string(schedule.graph(), world))?;
         own_ambiguity(schedule).map_or(Ok(()), Err)
     });

@@ -18,7 +18,7 @@ use bevy_platform::hash::FixedHasher;
 use indexmap::IndexSet;
 
 use super::board::{Activity, Cadence, Slot};
-use super::catch::{catch, describe};
+use super::catch::{catch_panic, describe};
 use super::faults::Faults;
 use super::guard::Guard;
 use super::schedules::{Critical, Guards, Manager};
@@ -157,7 +157,8 @@ impl SystemExecutor for Executor {
         skip: Option<&FixedBitSet>,
         _: fn(BevyError, ErrorContext),
     ) {
-        let escaped = catch(|| self.inner.run(schedule, world, skip, note_failed_condition)).err();
+        let escaped =
+            catch_panic(|| self.inner.run(schedule, world, skip, note_failed_condition)).err();
         if escaped.is_none() && FAILED.with_borrow(Vec::is_empty) {
             return;
         }

@@ -9,7 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::pool::Pool;
 use super::wall_clock::WallClock;
-use crate::runtime::health::catch::catch;
+use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::state::clock::SimClock;
 
@@ -80,7 +80,7 @@ impl FrameBarrier {
         let (shared, clock) = (self.shared.clone(), self.clock.clone());
         shared.batch().pending += 1;
         workers.spawn(move || {
-            let failure = catch(job).err();
+            let failure = catch_panic(job).err();
             let mut batch = shared.batch();
             batch.failed.extend(failure.map(|message| (name, message)));
             batch.pending -= 1;

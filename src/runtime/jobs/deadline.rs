@@ -14,7 +14,7 @@ use thiserror::Error;
 
 use super::job::{Job, Output, Runner, Task, task};
 use super::workers::{Done, Workers};
-use crate::runtime::health::catch::catch;
+use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::state::id::{SimId, SimIds};
 
@@ -348,7 +348,7 @@ impl Pending {
         let output = output.map_err(|panic| report(world, "a job", panic)).ok();
         let owner = self.owner.map(|id| world.resource::<SimIds>().entity(id));
         if owner != Some(None) {
-            let applied = catch(|| {
+            let applied = catch_panic(|| {
                 task.work.apply(self.id, owner.flatten(), output, world);
                 world.flush();
             });

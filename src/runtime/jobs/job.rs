@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use thiserror::Error;
 
 use super::deadline::{JobId, Jobs};
-use crate::runtime::health::catch::catch;
+use crate::runtime::health::catch::catch_panic;
 use crate::runtime::state::save_file::decode;
 
 /// A kind of work that runs on another thread, and whose result lands on a fixed step. The type
@@ -89,7 +89,7 @@ impl<J: Job> Work for Typed<J> {
     }
 
     fn run(&self) -> Result<Output, String> {
-        catch(|| Box::new((self.runner)(&self.input, &self.snapshot)) as Output)
+        catch_panic(|| Box::new((self.runner)(&self.input, &self.snapshot)) as Output)
     }
 
     fn apply(&self, id: JobId, owner: Option<Entity>, output: Option<Output>, world: &mut World) {

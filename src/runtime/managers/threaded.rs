@@ -8,7 +8,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 
-use crate::runtime::health::catch::catch;
+use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::health::schedules::Manager;
 use crate::runtime::managers::life_cycle::ManagerAppExt;
@@ -74,7 +74,7 @@ impl Shared {
     fn run<M: ThreadedManager>(&self, mut manager: M, link: &Link<M::Output, M::Input>) {
         let must_rest = |gate: &mut Gate| !gate.ending && (!gate.open || gate.failure.is_some());
         while self.1.wait_while(self.gate(), must_rest).is_ok_and(|gate| !gate.ending) {
-            let result = catch(|| manager.update(link).map_err(|error| error.to_string()));
+            let result = catch_panic(|| manager.update(link).map_err(|error| error.to_string()));
             let mut gate = self.gate();
             gate.failure = result.flatten().err();
             gate.succeeded |= gate.failure.is_none();

@@ -9,7 +9,7 @@ use crossbeam_channel::{Receiver, bounded};
 use thiserror::Error;
 
 use super::headless::run_headless;
-use crate::runtime::health::catch::catch;
+use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::state::clock::SimClock;
 use crate::runtime::state::command::{AnyCommand, CommandResult};
@@ -55,7 +55,7 @@ impl<S: Send + Sync + 'static> SimHandle<S> {
                 let sender = app.world().resource::<CommandSender>().clone();
                 Ok((app, sender, latest))
             };
-            match catch(start).flatten() {
+            match catch_panic(start).flatten() {
                 Err(cause) => {
                     let _ = started.send(Err(cause));
                     AppExit::error()
@@ -78,7 +78,7 @@ impl<S: Send + Sync + 'static> SimHandle<S> {
 }
 
 fn publish<S>(world: &mut World, snapshot: &mut impl FnMut(&World) -> S, latest: &Mutex<Arc<S>>) {
-    match catch(|| Arc::new(snapshot(world))) {
+    match catch_panic(|| Arc::new(snapshot(world))) {
         Ok(new) => *latest.lock().unwrap_or_else(PoisonError::into_inner) = new,
         Err(panic) => {
             let step = world.resource::<SimClock>().frame_index();

@@ -5,7 +5,7 @@ use std::any::type_name;
 use bevy_ecs::prelude::*;
 
 use super::driver::{Driver, settle_holds};
-use crate::runtime::health::catch::catch;
+use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::state::clock::SimClock;
 use crate::runtime::state::command::{AnyCommand, CommandRegistry, CommandResult};
@@ -60,7 +60,7 @@ pub(crate) fn apply(world: &mut World, command: AnyCommand, origin: Origin) -> C
     }
 
     world.resource_mut::<Driver>().in_replayable_command = inside || recorded;
-    let caught = catch(|| registered.apply(&command, world));
+    let caught = catch_panic(|| registered.apply(&command, world));
     world.resource_mut::<Driver>().in_replayable_command = nested;
     let changed = !matches!(caught, Ok(Err(_)));
     let result = caught.unwrap_or_else(|panic| {
@@ -86,7 +86,7 @@ pub(super) fn apply_queued(world: &mut World) {
     for _ in 0..world.resource::<Inbox>().letters.len() {
         let Ok(letter) = world.resource::<Inbox>().letters.try_recv() else { return };
         let result = apply(world, letter.command, Origin::Outside);
-        if let Err(panic) = catch(|| (letter.answer)(world, result)) {
+        if let Err(panic) = catch_panic(|| (letter.answer)(world, result)) {
             report(world, "an answer", "a command", &panic);
         }
     }
@@ -94,7 +94,7 @@ pub(super) fn apply_queued(world: &mut World) {
 
 /// Triggers `event`. An observer that panics is a fault.
 pub(crate) fn raise<E: for<'a> Event<Trigger<'a>: Default>>(world: &mut World, event: E) {
-    let raised = catch(|| {
+    let raised = catch_panic(|| {
         world.trigger(event);
         world.flush();
     });

@@ -15,7 +15,7 @@ use super::needs::sealed::Fetch;
 use super::place::{Berth, Place};
 use super::registry::{Able, Registered};
 use super::turn::{Scene, Surroundings, Turn};
-use crate::{Pool, SimId, catch};
+use crate::{Pool, SimId, catch_panic};
 
 type Item<'a, T> = <<T as Thing>::Needs as Fetch>::Item<'a>;
 type Identity = (Entity, &'static SimId, &'static Place, &'static Berth);
@@ -97,7 +97,7 @@ impl<T: Thing> Batch<'_, T> {
         tick: &impl Fn(&mut T, Item<'_, T>, &mut Turn),
     ) {
         let mut row = 0;
-        while let Err(message) = catch(|| self.run_from(&mut row, *scene, outbox, tick)) {
+        while let Err(message) = catch_panic(|| self.run_from(&mut row, *scene, outbox, tick)) {
             let ticket = Ticket { id: self.ids[row], entity: self.entities[row], pass: scene.pass };
             outbox.queues.fail(ticket, message);
             row += 1;
@@ -170,8 +170,10 @@ fn answer<T: Thing>(world: &mut World) {
             let scene = &surroundings.scene(u32::MAX / 2 + ticket.pass, None);
             let mut turn =
                 Turn { scene, entity, id, place, berth, queues, heat_j: 0.0, device_heat: false };
-            match (catch(|| thing.bypass_change_detection().granted(air, &mut turn)), turn.ticket())
-            {
+            match (
+                catch_panic(|| thing.bypass_change_detection().granted(air, &mut turn)),
+                turn.ticket(),
+            ) {
                 (Ok(()), _) => turn.end(&mut device_heat.open(scene.pressures.len()), other_heat),
                 (Err(message), ticket) => queues.fail(ticket, message),
             }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, Kinds, Thing};
 use super::place::Place;
 use crate::InputError;
-use crate::catch;
+use crate::catch_panic;
 use crate::input::{read, read_beside};
 
 /// A change that was read and checked, and cannot fail any more.
@@ -127,7 +127,7 @@ pub(in crate::station) fn readings_of(thing: EntityRef, world: &World) -> Readin
     for facet in world.resource::<Facets>().0.iter().filter(|it| thing.contains_id(it.component)) {
         (facet.readings)(thing, &mut readings);
     }
-    match catch(|| (kind.keyed.readings)(thing, world)) {
+    match catch_panic(|| (kind.keyed.readings)(thing, world)) {
         Ok(Value::Object(own)) => readings.extend(own),
         Ok(_) => {}
         Err(panic) => _ = readings.insert("error".to_owned(), panic.into()),

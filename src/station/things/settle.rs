@@ -15,7 +15,7 @@ use crate::station::atmospherics::ATMOSPHERICS;
 use crate::station::gas::{Air, Atmosphere, CellId, HeatSums};
 use crate::station::phases::{Phase, Stage};
 use crate::station::pipes::Pipes;
-use crate::{Critical, Pool, Tick, catch};
+use crate::{Critical, Pool, Tick, catch_panic};
 
 /// The phases that things can tick in so far, and the map that their cells were looked up in.
 #[derive(Resource, Default)]
@@ -234,7 +234,7 @@ fn finish(world: &mut World, order: &mut Vec<Slot>) {
         let (queues, index) = world.resource_mut::<Effects>().into_inner().queues(slot);
         let (ticket, effect) = &mut queues.customs[index];
         let (source, effect) = (ticket.entity, effect.take());
-        let applied = catch(|| {
+        let applied = catch_panic(|| {
             effect.into_iter().for_each(|apply| apply(source, world));
             world.flush();
         });
