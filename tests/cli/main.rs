@@ -4,6 +4,8 @@ mod bad_input;
 mod cases;
 mod damage;
 mod folder;
+#[cfg(feature = "city")]
+mod formats;
 mod limits;
 mod outputs;
 mod running;
