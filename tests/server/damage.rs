@@ -35,7 +35,7 @@ fn damaged_requests_are_answered_and_refused_ones_change_nothing() {
     {
         for _ in 0..200 {
             let response = server.http.send(route, &[], &damaged(samples, &mut random));
-            let is_refusal = response.status == 400 && response.json()["error"].is_string();
+            let is_refusal = response.status == 400 && response.text().starts_with(r#"{"error":"#);
             assert!(is_refusal || response.status == 200, "{}", response.text());
             refused += usize::from(is_refusal);
         }
