@@ -48,3 +48,10 @@ fn too_many_things_are_refused() {
 fn a_speed_past_1024_is_refused() {
     Folder::with_room("").refuses(&["s.toml", "--speed", "1024.5"], &["--speed", "limit"]);
 }
+
+#[test]
+fn a_map_too_thin_for_its_chunks_is_refused() {
+    let folder = Folder::new();
+    folder.write("s.toml", "[station]\nlayout = '.'\nrepeat = [1, 8000000]\n");
+    folder.refuses(&["s.toml"], &["s.toml:3:", "262,144"]);
+}
