@@ -6,7 +6,7 @@ pub mod hall;
 use std::time::{Duration, Instant};
 
 use bevy_simloop::Pool;
-use bevy_simloop::station::{Atmosphere, HeatSums, Pos, Tile};
+use bevy_simloop::station::{Atmosphere, Pos, Tile};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use hall::{Copies, Entities, TICK_S, amounts, floor, restless_hall, station};
 
@@ -54,11 +54,9 @@ fn rooms(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("gas/rooms");
     group.throughput(Throughput::Elements(rooms.totals().cells as u64)).sample_size(20);
     for (name, pool) in [("mix", Pool::default()), ("mix_one_thread", Pool::new(1))] {
-        let mut sums = [HeatSums::default()];
         // Heaters keep every room awake, and only the mixing is timed.
         let mut tick = || {
-            heaters.iter().for_each(|&cell| sums[0].add(cell, 100.0));
-            rooms.apply_heat(&pool, &mut sums);
+            rooms.add_heat(&pool, heaters.iter().map(|&cell| (cell, 100.0)));
             let start = Instant::now();
             rooms.mix(&pool, TICK_S, &[]);
             start.elapsed()

@@ -10,7 +10,7 @@ use std::alloc::System;
 use std::time::Instant;
 
 use bevy_simloop::prelude::*;
-use bevy_simloop::station::{Atmosphere, HeatSums};
+use bevy_simloop::station::Atmosphere;
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 
 #[global_allocator]
@@ -26,10 +26,9 @@ fn measure(name: &str, station: &str, pool: &Pool) {
     let bytes = (taken.bytes_allocated - taken.bytes_deallocated) / cells;
 
     let all = atmosphere.chunks().flat_map(|chunk| chunk.cells()).map(|(_, cell, _)| cell);
-    let (heaters, mut heat) = (all.step_by(3).collect::<Vec<_>>(), [HeatSums::default()]);
+    let heaters: Vec<_> = all.step_by(3).collect();
     let tick = |_| {
-        heaters.iter().for_each(|&cell| heat[0].add(cell, 1000.0));
-        atmosphere.apply_heat(pool, &mut heat);
+        atmosphere.add_heat(pool, heaters.iter().map(|&cell| (cell, 1000.0)));
         let start = Instant::now();
         atmosphere.mix(pool, 0.5, &[]);
         start.elapsed()

@@ -40,7 +40,7 @@ pub use air_spec::AirSpec;
 pub use atmospherics::{ATMOSPHERICS, Leak, ROOMS};
 pub use gas::{
     Air, AirError, Atmosphere, CELL_VOLUME_L, CellId, ChangeCursor, ChunkView, GAS_CONSTANT, Gas,
-    GasSpec, GasTable, GasTableError, GasTotals, HeatSums, Ledger, ReactionSpec, Tile, ZoneId,
+    GasSpec, GasTable, GasTableError, GasTotals, Ledger, ReactionSpec, Tile, ZoneId,
 };
 pub use life::{Crew, Food};
 pub use phases::{Dispatch, Hook, HookAppExt, Phase};

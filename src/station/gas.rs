@@ -17,12 +17,12 @@ mod edit;
 mod equalise;
 mod fire;
 mod grid;
+mod halo;
 mod heat;
 mod lanes;
 mod ledger;
 mod mix;
 mod readings;
-mod rim;
 mod save;
 mod sight;
 mod table;
@@ -39,8 +39,7 @@ use bevy_ecs::prelude::Resource;
 pub use air::{Air, AirError, GAS_CONSTANT};
 pub use changes::{ChangeCursor, ChunkView};
 pub use grid::CellId;
-pub use heat::HeatSums;
-pub(super) use heat::{Dose, Heating};
+pub(super) use heat::{Dose, HeatSums};
 pub use ledger::Ledger;
 pub use readings::GasTotals;
 pub use table::{Gas, GasSpec, GasTable, GasTableError, ReactionSpec};
@@ -65,6 +64,7 @@ pub struct Atmosphere {
     fire: fire::Fire,
     /// Working memory that is kept so that a steady tick allocates none.
     workbenches: Vec<diffuse::Workbench>,
+    halos: Vec<halo::Halo>,
     heated: batches::IdSet,
 }
 
@@ -79,6 +79,7 @@ impl Atmosphere {
             zones: zones::Zones::default(),
             fire: fire::Fire::default(),
             workbenches: Vec::new(),
+            halos: Vec::new(),
             heated: batches::IdSet::default(),
         }
     }

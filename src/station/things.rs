@@ -3,6 +3,7 @@
 
 mod device;
 mod dispatch;
+mod duty;
 mod effects;
 mod keys;
 mod kind;
@@ -20,13 +21,13 @@ use bevy_app::App;
 pub(super) use device::clamp_amount;
 pub use device::{ARMSTRONG_LIMIT_KPA, Device, Intake};
 pub use dispatch::Dispatcher;
+pub(super) use duty::Duty;
 pub use effects::{Effect, Port};
 pub(super) use keys::{Facet, Patch, readings_of};
 pub(super) use kind::{Kinds, add_passive_thing};
 pub use kind::{Thing, ThingAppExt};
 pub(super) use names::Names;
 pub use needs::Needs;
-pub(super) use place::Berth;
 pub use place::{Outlet, Place};
 pub use quarantine::Quarantined;
 pub(super) use quarantine::label;

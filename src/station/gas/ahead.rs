@@ -127,7 +127,6 @@ impl Atmosphere {
         vectorized!(pool, |isa| {
             for (id, cell) in cells.clone().map(CellId::split) {
                 fetch(isa, &chunks[id], 0..offset_of!(Chunk, faces));
-                fetch(isa, &chunks[id].border, 0..1);
                 fetch(isa, &chunks[id].labels[cell], 0..1);
                 fetch(isa, &pressures[id][cell], 0..1);
             }

@@ -1,5 +1,6 @@
 //! Parallel passes over some elements of a few slices, at a cost in proportion to those elements.
 
+use std::array::from_fn;
 use std::mem;
 
 /// Chunks in a batch: enough to dwarf the cost of handing it over.
@@ -27,6 +28,11 @@ impl IdSet {
         if !mem::replace(&mut self.members[id], true) {
             self.ids.push(id as u32);
         }
+    }
+
+    #[inline]
+    pub fn contains(&self, id: usize) -> bool {
+        self.members.get(id) == Some(&true)
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {
@@ -71,10 +77,10 @@ impl<T: Send> Columns for &mut [T] {
     }
 }
 
-impl<A: Columns, B: Columns, C: Columns> Columns for (A, B, C) {
+impl<A: Columns, B: Columns> Columns for (A, B) {
     fn split(self, at: usize) -> (Self, Self) {
-        let (a, b, c) = (self.0.split(at), self.1.split(at), self.2.split(at));
-        ((a.0, b.0, c.0), (a.1, b.1, c.1))
+        let (a, b) = (self.0.split(at), self.1.split(at));
+        ((a.0, b.0), (a.1, b.1))
     }
 }
 
@@ -82,6 +88,7 @@ impl<A: Columns, B: Columns, C: Columns> Columns for (A, B, C) {
 #[derive(Clone, Copy)]
 pub(super) struct Batch<'a> {
     ids: &'a [u32],
+    /// The id at which its part of the columns begins.
     first: usize,
 }
 
@@ -92,38 +99,66 @@ impl Batch<'_> {
         self.ids.iter().map(move |&id| (id as usize, id as usize - self.first))
     }
 
-    /// Like [`iter`](Self::iter), with the places of the two ids that follow each.
+    /// Like [`iter`](Self::iter), with the places of the `N` ids that follow each.
     #[inline(always)]
-    pub fn looking_ahead(self) -> impl Iterator<Item = (usize, usize, [Option<usize>; 2])> {
+    pub fn looking_ahead<const N: usize>(
+        self,
+    ) -> impl Iterator<Item = (usize, usize, [Option<usize>; N])> {
         let place = move |index: usize| self.ids.get(index).map(|&id| id as usize - self.first);
-        self.iter()
-            .enumerate()
-            .map(move |(index, (id, at))| (id, at, [place(index + 1), place(index + 2)]))
+        let with_next = move |(index, (id, at))| (id, at, from_fn(|step| place(index + step + 1)));
+        self.iter().enumerate().map(with_next)
+    }
+
+    /// The place of any id, if it is no later than this batch's last and in its columns.
+    #[inline(always)]
+    pub fn place(self, id: usize) -> Option<usize> {
+        id.checked_sub(self.first).filter(|_| self.ids.last().is_some_and(|&it| id <= it as usize))
     }
 }
 
-/// Cuts ascending `ids` into batches, each with the part of `columns` that covers it.
+/// Cuts ascending `ids` into even batches, each with the part of `columns` that covers it.
 pub(super) fn batches<C: Columns>(ids: &[u32], size: usize, columns: C) -> Batches<'_, C> {
     let size = if ids.len() < size * FEWEST_BATCHES {
         size * FEWEST_BATCHES
     } else {
         (ids.len() / ENOUGH_BATCHES).clamp(size, 4 * size)
     };
-    Batches { runs: ids.chunks(size), columns, first: 0 }
+    Batches { ids, size, parts: usize::MAX, columns, first: 0 }
+}
+
+/// Like [`batches`], in as few batches as keep `threads` level: each takes a share of what is left.
+pub(super) fn long_batches<C: Columns>(ids: &[u32], threads: usize, columns: C) -> Batches<'_, C> {
+    let alone = threads == 1 || ids.len() < CHUNK_BATCH * FEWEST_BATCHES;
+    Batches {
+        ids,
+        size: CHUNK_BATCH,
+        parts: if alone { 1 } else { 2 * threads },
+        columns,
+        first: 0,
+    }
 }
 
 /// The batches not yet handed out, and what is left of the columns, which begin at id `first`.
 pub(super) struct Batches<'a, C> {
-    runs: std::slice::Chunks<'a, u32>,
+    ids: &'a [u32],
+    /// A batch has `size` ids, or one in `parts` of those that are left if that is more.
+    size: usize,
+    parts: usize,
     columns: C,
     first: usize,
+}
+
+impl<C> Batches<'_, C> {
+    fn next_size(&self) -> usize {
+        self.size.max(self.ids.len() / self.parts).min(self.ids.len())
+    }
 }
 
 impl<'a, C: Columns> Iterator for Batches<'a, C> {
     type Item = (Batch<'a>, C);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let ids = self.runs.next()?;
+        let ids = self.ids.split_off(..self.next_size())?;
         let first = mem::replace(&mut self.first, *ids.last()? as usize + 1);
         let part;
         (part, self.columns) = mem::take(&mut self.columns).split(self.first - first);
@@ -131,13 +166,14 @@ impl<'a, C: Columns> Iterator for Batches<'a, C> {
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.runs.size_hint()
+        let rest = self.ids.len() - self.next_size();
+        (0, Some(1 + rest.div_ceil(self.size)))
     }
 }
 
 impl<C: Columns> DoubleEndedIterator for Batches<'_, C> {
     fn next_back(&mut self) -> Option<Self::Item> {
-        let ids = self.runs.next_back()?;
+        let ids = self.ids.split_off(self.ids.len() - self.next_size()..)?;
         let first = *ids.first()? as usize;
         let part;
         (self.columns, part) = mem::take(&mut self.columns).split(first - self.first);

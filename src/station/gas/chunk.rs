@@ -52,7 +52,6 @@ pub(super) struct Chunk {
     pub planes: Vec<Plane>,
     /// A patch keeps its place for as long as its zone lasts.
     pub patches: Vec<Patch>,
-
     pub present: Quantities,
     /// A bit for each of the chunk's six faces that gas can cross.
     pub crossed: u8,
@@ -64,8 +63,6 @@ pub(super) struct Chunk {
     pub doors: Cells,
     /// The cells in which each face is open.
     pub faces: [Cells; 6],
-    /// The cells with an open face to another chunk.
-    pub border: Cells,
     /// Each cell's patch, as of the last rebuild.
     pub labels: [u8; AREA],
     pub hatches: Cells,
@@ -91,7 +88,6 @@ impl Chunk {
             open: Cells::NONE,
             doors: Cells::NONE,
             faces: [Cells::NONE; 6],
-            border: Cells::NONE,
             labels: [NO_PATCH; AREA],
             hatches: Cells::NONE,
             built: Cells::NONE,

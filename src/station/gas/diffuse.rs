@@ -8,8 +8,8 @@ use super::ahead::Ahead;
 use super::air::{Amounts, ENERGY, QUANTITIES};
 use super::cells::{AREA, Bits, Cells, DOWN, EAST, NORTH, SIDE, SOUTH, UP, WEST};
 use super::chunk::{Chunk, NO_ZONE, Patch, Pressures};
+use super::halo::Rim;
 use super::lanes::{Gauge, Isa, Lanes, unrolled};
-use super::rim::Rim;
 use super::table::GasTable;
 use super::zones::Zones;
 
@@ -46,11 +46,12 @@ impl Default for Workbench {
     }
 }
 
-/// What every chunk reads while it diffuses.
+/// What a chunk reads while it diffuses.
 #[derive(Clone, Copy)]
 pub(super) struct Diffusion<'a> {
     pub table: &'a GasTable,
-    pub rims: &'a [Rim],
+    /// What it meets at each face.
+    pub rims: [&'a Rim; 6],
     pub zones: &'a Zones,
 }
 
@@ -123,12 +124,9 @@ impl Diffusion<'_> {
         pressures: Option<&mut Pressures>,
         mut ahead: Ahead,
     ) {
-        let rims =
-            [WEST, EAST, NORTH, SOUTH].map(|face| &self.rims[chunk.neighbours[face] as usize]);
         for (plane, quantity) in chunk.planes.iter_mut().zip(chunk.present.iter()) {
-            let (west, east) = (rims[WEST].side(EAST, quantity), rims[EAST].side(WEST, quantity));
-            let (top, bottom) =
-                (rims[NORTH].side(SOUTH, quantity), rims[SOUTH].side(NORTH, quantity));
+            let (west, east) = (self.rims[WEST].side(quantity), self.rims[EAST].side(quantity));
+            let (top, bottom) = (self.rims[NORTH].side(quantity), self.rims[SOUTH].side(quantity));
             let rows = plane.0.as_chunks_mut::<SIDE>().0;
             let mut above =
                 [isa.load(top, 0), isa.load(top, 4), isa.load(top, 8), isa.load(top, 12)];
@@ -159,14 +157,6 @@ impl Diffusion<'_> {
         });
     }
 
-    /// Asks the cache for the rims that a chunk will read.
-    #[inline(always)]
-    pub fn fetch_rims<I: Isa>(self, isa: I, chunk: &Chunk) {
-        for face in Bits(u64::from(chunk.crossed) & 15) {
-            self.rims[chunk.neighbours[face] as usize].fetch(isa, face ^ 1..(face ^ 1) + 1);
-        }
-    }
-
     /// Copies `groups`, and the rims that they meet. Anything else lies behind a shut face.
     #[inline(always)]
     fn pad<I: Isa>(self, isa: I, before: &mut [Padded], chunk: &Chunk, groups: u64) {
@@ -181,13 +171,13 @@ impl Diffusion<'_> {
         for (Padded(to), quantity) in before.iter_mut().zip(chunk.present.iter()) {
             for (face, start) in [(WEST, FIRST - 1), (EAST, FIRST + SIDE)] {
                 if chunk.crossed >> face & 1 != 0 {
-                    let side = self.rims[chunk.neighbours[face] as usize].side(face ^ 1, quantity);
+                    let side = self.rims[face].side(quantity);
                     (0..SIDE).for_each(|row| to[start + row * STRIDE] = side[row]);
                 }
             }
             for (face, start) in [(NORTH, FIRST - STRIDE), (SOUTH, FIRST + SIDE * STRIDE)] {
                 if chunk.crossed >> face & 1 != 0 {
-                    let side = self.rims[chunk.neighbours[face] as usize].side(face ^ 1, quantity);
+                    let side = self.rims[face].side(quantity);
                     to[start..start + SIDE].copy_from_slice(side);
                 }
             }
@@ -196,8 +186,8 @@ impl Diffusion<'_> {
 
     fn has_restless_hatch(self, chunk: &Chunk, patch: &Patch) -> bool {
         let restless = |face: usize, cell| {
-            let (here, rim) = (chunk.held(cell), &self.rims[chunk.neighbours[face] as usize]);
-            let (there, moles) = (rim.hatch(cell), here.total_moles());
+            let (here, there) = (chunk.held(cell), self.rims[face].hatch(cell));
+            let moles = here.total_moles();
             chunk.present.iter().any(|quantity| {
                 let scale = if quantity == ENERGY { here.energy_j() } else { moles };
                 (here.0[quantity] - there.0[quantity]).abs() > SETTLED * scale
@@ -217,7 +207,7 @@ impl Diffusion<'_> {
     ) {
         for face in [DOWN, UP] {
             for cell in (chunk.faces[face] & live).iter() {
-                let there = self.rims[chunk.neighbours[face] as usize].hatch(cell);
+                let there = self.rims[face].hatch(cell);
                 for (at, quantity) in chunk.present.iter().enumerate() {
                     let amount = &mut chunk.planes[at].0[cell];
                     let gain = (there.0[quantity] - before[at].0[padded(cell)]) * 0.125;

@@ -100,9 +100,6 @@ impl Atmosphere {
             self.zones.wake(patch.zone as usize);
             self.zones.enrich(patch.zone as usize, quantities);
         }
-        if (cells & chunk.border).any() {
-            self.grid.stale_rims.insert(id);
-        }
         self.fire.watch(&self.table, id, chunk.present);
         self.grid.stamp(id);
     }
@@ -121,9 +118,6 @@ impl Atmosphere {
         if let Some(zone) = chunk.zone(cell) {
             self.zones.wake(zone);
             self.zones.enrich(zone, quantities);
-        }
-        if chunk.border.contains(cell) {
-            self.grid.stale_rims.insert(id);
         }
         self.fire.watch(&self.table, id, chunk.present);
         self.grid.stamp(id);

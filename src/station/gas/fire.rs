@@ -83,16 +83,13 @@ impl Atmosphere {
             table.resolved.iter().any(|it| it.possible(chunk.present)) || chunk.sparks.any()
         });
         fire.watched.sort();
-        let columns = (&mut grid.chunks[..], &mut grid.pressures[..], &mut grid.rims[..]);
+        let columns = (&mut grid.chunks[..], &mut grid.pressures[..]);
         let work = batches(fire.watched.ids(), CHUNK_BATCH, columns);
-        pool.for_each(work, |(batch, (chunks, pressures, rims))| {
+        pool.for_each(work, |(batch, (chunks, pressures))| {
             for (_, at) in batch.iter() {
                 let chunk = &mut chunks[at];
                 let hot = vectorized!(pool, |isa| hot_cells(isa, table, chunk));
                 burn_chunk(table, chunk, &mut pressures[at], hot);
-                if (chunk.burning & chunk.border).any() {
-                    rims[at].copy_from(chunk);
-                }
             }
         });
 

@@ -2,16 +2,15 @@
 //!
 //! Chunks are never moved or removed, so a [`CellId`] lasts. Chunk 0 is the *void*: all space,
 //! at no position, and the neighbour of every chunk that has no other. Open faces and pressures
-//! follow each edit at once; rims and zones catch up before the next pass.
+//! follow each edit at once; zones catch up before the next pass.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bevy_platform::collections::HashMap;
 
-use super::batches::IdSet;
 use super::cells::{AREA, Cells, DOWN, SIDE, STEPS};
 use super::chunk::{Chunk, Pressures};
-use super::rim::Rim;
+use super::halo::Inbox;
 use crate::station::pos::Pos;
 
 pub(super) const VOID: usize = 0;
@@ -21,7 +20,6 @@ pub(super) const VOID: usize = 0;
 /// It lasts through edits and growth, but is not saved: keep the [`Pos`] too, and resolve it again
 /// when [`cells_version`](super::Atmosphere::cells_version) changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[repr(transparent)]
 pub struct CellId(u32);
 
 impl CellId {
@@ -53,16 +51,13 @@ fn unique() -> u64 {
 
 pub(super) struct Grid {
     by_origin: HashMap<Pos, u32>,
-    /// These five are indexed alike.
+    /// These four are indexed alike.
     pub chunks: Vec<Chunk>,
     pub pressures: Vec<Pressures>,
-    pub rims: Vec<Rim>,
-    /// Where diffusion on its own writes rims while it reads the others.
-    pub next_rims: Vec<Rim>,
+    pub inboxes: Vec<Inbox>,
     /// The `clock` at each chunk's last change.
     pub stamps: Vec<u64>,
     pub clock: u64,
-    pub stale_rims: IdSet,
     /// Tells this grid from any other, such as the one that a load replaced.
     pub identity: u64,
     /// Changes whenever a chunk is added.
@@ -77,11 +72,9 @@ impl Grid {
             by_origin: HashMap::default(),
             chunks: Vec::new(),
             pressures: Vec::new(),
-            rims: Vec::new(),
-            next_rims: Vec::new(),
+            inboxes: Vec::new(),
             stamps: Vec::new(),
             clock: 0,
-            stale_rims: IdSet::default(),
             identity: unique(),
             version: 0,
             reach: None,
@@ -93,8 +86,7 @@ impl Grid {
     fn push(&mut self, chunk: Chunk) {
         self.chunks.push(chunk);
         self.pressures.push([0.0; AREA]);
-        self.rims.push(Rim::default());
-        self.next_rims.push(Rim::default());
+        self.inboxes.push(Inbox::default());
         self.stamps.push(0);
         self.version = unique();
     }
@@ -147,14 +139,10 @@ impl Grid {
             passable(&self.chunks[id]) & self.facing(id, face, passable)
         });
         let chunk = &mut self.chunks[id];
-        (chunk.faces, chunk.crossed, chunk.border) = (faces, 0, Cells::NONE);
-
+        (chunk.faces, chunk.crossed) = (faces, 0);
         for (face, cells) in faces.into_iter().enumerate() {
-            let crossing = cells.cross(face).cross(face ^ 1);
-            chunk.crossed |= u8::from(crossing.any()) << face;
-            chunk.border |= crossing;
+            chunk.crossed |= u8::from(cells.cross(face).any()) << face;
         }
-        self.stale_rims.insert(id);
     }
 
     /// The cells of other chunks that have an open face to one of `cells`.

@@ -1,12 +1,13 @@
 //! Applies heat from many things at once. It is summed in fixed point, so the order cannot matter.
 
+mod dose;
 mod sums;
 
 use std::sync::{Mutex, PoisonError};
 
-pub use sums::HeatSums;
-pub(in crate::station) use sums::{Dose, Heating};
-use sums::{QUANTA_PER_J, ROUNDER, to_quanta};
+pub(in crate::station) use dose::Dose;
+use dose::{QUANTA_PER_J, to_quanta};
+pub(in crate::station) use sums::HeatSums;
 
 use super::Atmosphere;
 use super::ahead::{Ahead, fetch};
@@ -14,24 +15,25 @@ use super::air::{Amounts, LEAST_MOLES};
 use super::batches::{CHUNK_BATCH, batches};
 use super::cells::{AREA, Bits, Cells};
 use super::chunk::{Chunk, Plane, Pressures};
+use super::grid::CellId;
 use super::lanes::{Gauge, Isa, unrolled, vectorized};
 use crate::Pool;
 
-/// Sums of fewer quanta than this become an `f64` by their bits alone.
-const SMALL_QUANTA: i64 = 1 << 51;
-
 impl Atmosphere {
-    /// Adds the gathered heat to the cells, books it, and leaves `sums` empty.
+    /// Adds so many joules to each of some cells, or takes them if negative, and books that. Each
+    /// amount is rounded to 2⁻³² J and the sums are exact, so their order doesn't matter.
     ///
-    /// Heat for a wall, for space or for a cell with under 1e-12 mol is dropped and not booked.
-    /// Cooling stops at 0 K.
-    pub fn apply_heat(&mut self, pool: &Pool, sums: &mut [HeatSums]) {
-        self.apply_heat_above(pool, sums, -1.0);
+    /// Heat for a wall, for space or for a cell with under 1e-12 mol is dropped and not booked, and
+    /// so is an amount that is not finite. Cooling stops at 0 K.
+    pub fn add_heat(&mut self, pool: &Pool, heat: impl IntoIterator<Item = (CellId, f64)>) {
+        let mut sums = [HeatSums::default()];
+        heat.into_iter().for_each(|(cell, joules)| sums[0].add(cell, joules));
+        self.apply_heat(pool, &mut sums, -1.0);
     }
 
-    /// Like [`apply_heat`](Self::apply_heat), and also drops the heat for cells whose pressure is
-    /// not above `least_kpa`.
-    pub(in crate::station) fn apply_heat_above(
+    /// Like [`add_heat`](Self::add_heat), for the cells whose pressure is above `least_kpa`. It
+    /// leaves `sums` empty.
+    pub(in crate::station) fn apply_heat(
         &mut self,
         pool: &Pool,
         sums: &mut [HeatSums],
@@ -40,8 +42,8 @@ impl Atmosphere {
         sums.iter().flat_map(HeatSums::heated).for_each(|chunk| self.heated.insert(chunk));
         if !self.heated.ids().is_empty() {
             self.heat_chunks(pool, sums, least_kpa);
+            HeatSums::clear(sums, self.grid.chunks.len());
         }
-        sums.iter_mut().for_each(HeatSums::mark_applied);
     }
 
     fn heat_chunks(&mut self, pool: &Pool, sums: &[HeatSums], least_kpa: f64) {
@@ -49,17 +51,17 @@ impl Atmosphere {
         let Self { table, grid, zones, heated, ledger, fire, .. } = self;
         heated.sort();
         let booked = Mutex::new(0i128);
-        let columns = (&mut grid.chunks[..], &mut grid.pressures[..], &mut grid.rims[..]);
+        let columns = (&mut grid.chunks[..], &mut grid.pressures[..]);
         // Backwards, because mixing ends at the back and begins at the front.
         let work = batches(heated.ids(), CHUNK_BATCH, columns).rev();
-        pool.for_each(work, |(batch, (chunks, pressures, rims))| {
+        pool.for_each(work, |(batch, (chunks, pressures))| {
             let (mut heat, mut quanta) = (ChunkHeat::new(least_kpa), 0i128);
             vectorized!(pool, |isa| for (id, at, next) in batch.looking_ahead() {
                 let ahead = Ahead::new(isa, chunks, Some(pressures), at, next);
+                heat.collect(sums, id);
                 if let Some(next) = next[0] {
                     fetch_heated(isa, &ahead, sums, id - at + next, &chunks[next]);
                 }
-                heat.collect(sums, id);
                 let (chunk, pressures) = (&mut chunks[at], &mut pressures[at]);
                 let cv = chunk.cv(table);
                 let (changed, joules) =
@@ -67,9 +69,6 @@ impl Atmosphere {
                 quanta = quanta.wrapping_add(to_quanta(joules));
                 for patch in chunk.patches.iter().filter(|patch| (patch.cells & changed).any()) {
                     zones.wake(patch.zone as usize);
-                }
-                for cell in (changed & chunk.border).iter() {
-                    rims[at].set_energy(cell, chunk.planes[0].0[cell]);
                 }
             });
             let mut booked = booked.lock().unwrap_or_else(PoisonError::into_inner);
@@ -83,18 +82,16 @@ impl Atmosphere {
     }
 }
 
-/// Asks the cache for the lines of a chunk that have heat, and for their sums.
+/// Asks the cache for the lines of a chunk that have heat, and for that heat.
 #[inline(always)]
 fn fetch_heated<I: Isa>(isa: I, ahead: &Ahead, sums: &[HeatSums], id: usize, chunk: &Chunk) {
-    let mut all = 0;
-    for (page, lines) in sums.iter().filter_map(|sums| sums.page(id)) {
-        all |= lines;
-        for line in Bits(lines) {
-            fetch(isa, &page[line * 2], 0..1);
-        }
+    let groups = sums.iter().fold(0, |groups, sums| groups | sums.groups(id));
+    for block in sums.iter().flat_map(|sums| sums.blocks(id)) {
+        fetch(isa, block, 0..size_of_val(block));
     }
-    for line in Bits(all) {
-        ahead.group(isa, chunk.planes.len(), line * 2);
+    // A line holds two groups.
+    for group in Bits((groups | groups >> 1) & 0x5555_5555_5555_5555) {
+        ahead.group(isa, chunk.planes.len(), group);
     }
 }
 
@@ -106,59 +103,47 @@ struct ChunkHeat {
     /// Holds only for `groups`.
     joules: Plane,
     /// Zeros, between chunks.
-    quanta: [[i64; 4]; AREA / 4],
+    quanta: [i64; AREA],
 }
 
 impl ChunkHeat {
     #[inline(always)]
     fn new(least_kpa: f64) -> Self {
-        Self { least_kpa, groups: 0, joules: Plane([0.0; AREA]), quanta: [[0; 4]; _] }
+        Self { least_kpa, groups: 0, joules: Plane([0.0; AREA]), quanta: [0; AREA] }
     }
 
-    /// Adds up the threads' sums for a chunk. While every partial sum is small, 64 bits hold it
-    /// and an `f64` holds the total exactly.
+    /// Adds up the threads' heat for a chunk, in 64 bits if that is enough.
     #[inline(always)]
     fn collect(&mut self, sums: &[HeatSums], chunk: usize) {
-        let (mut spread, mut large, mut all) = ([0; 8], false, 0);
-        let totals = self.quanta.as_flattened_mut().as_chunks_mut::<8>().0;
+        let (mut groups, mut large) = (0, false);
         for sums in sums {
-            let Some((page, lines)) = sums.page(chunk) else { continue };
-            all |= lines;
+            groups |= sums.groups(chunk);
             large |= sums.large(chunk).is_some();
-            for line in Bits(lines) {
-                let (mut sum, more) = (totals[line], page.as_flattened().as_chunks::<8>().0[line]);
-                for lane in 0..8 {
-                    sum[lane] = sum[lane].wrapping_add(more[lane]);
-                    spread[lane] |= sum[lane].wrapping_add(SMALL_QUANTA) as u64;
-                }
-                totals[line] = sum;
+            sums.for_each(chunk, |cell, quanta| match self.quanta[cell].checked_add(quanta) {
+                Some(sum) => self.quanta[cell] = sum,
+                None => large = true,
+            });
+        }
+        self.groups = groups;
+        for cell in Bits(groups).map(|group| group * 4) {
+            for cell in cell..cell + 4 {
+                self.joules.0[cell] = std::mem::take(&mut self.quanta[cell]) as f64 / QUANTA_PER_J;
             }
         }
-        self.groups = 0;
-        for line in Bits(all) {
-            let quanta = std::mem::take(&mut totals[line]);
-            for (joules, quanta) in self.joules.0[line * 8..][..8].iter_mut().zip(quanta) {
-                *joules = f64::from_bits(ROUNDER.to_bits().wrapping_add_signed(quanta)) - ROUNDER;
-            }
-            let any = |at: usize| {
-                u64::from(quanta[at] | quanta[at + 1] | quanta[at + 2] | quanta[at + 3] != 0)
-            };
-            self.groups |= (any(0) | any(4) << 1) << (line * 2);
-        }
-        if large || spread.iter().fold(0, |all, bits| all | bits) >= 2 * SMALL_QUANTA as u64 {
+        if large {
             self.collect_wide(sums, chunk);
         }
     }
 
     #[cold]
     fn collect_wide(&mut self, sums: &[HeatSums], chunk: usize) {
-        self.groups = u64::MAX;
-        for (cell, joules) in self.joules.0.iter_mut().enumerate() {
-            let pages = sums.iter().filter_map(|sums| sums.page(chunk));
-            let small = pages.map(|(page, _)| i128::from(page.as_flattened()[cell]));
-            let large = sums.iter().filter_map(|sums| Some(sums.large(chunk)?[cell]));
-            *joules = small.chain(large).fold(0, i128::wrapping_add) as f64 / QUANTA_PER_J;
+        let mut all = [0_i128; AREA];
+        let mut add = |cell: usize, quanta: i128| all[cell] = all[cell].wrapping_add(quanta);
+        for sums in sums {
+            sums.for_each(chunk, |cell, quanta| add(cell, quanta.into()));
+            sums.large(chunk).into_iter().flatten().enumerate().for_each(|(at, it)| add(at, *it));
         }
+        self.joules.0 = all.map(|quanta| quanta as f64 / QUANTA_PER_J);
     }
 
     /// Heats a chunk of `count` planes. Returns the cells that changed, and the heat they took.

@@ -5,11 +5,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ahead::{Ahead, fetch_patches, fetch_zones};
-use super::batches::{CHUNK_BATCH, ZONE_BATCH, batches};
+use super::batches::{CHUNK_BATCH, ZONE_BATCH, batches, long_batches};
 use super::chunk::NO_ZONE;
 use super::diffuse::{Diffusion, Workbench};
 use super::equalise::{offer, settle, weigh};
 use super::grid::{CellId, Grid};
+use super::halo::{Halo, fetch_south};
 use super::lanes::vectorized;
 use super::vent::{FACE_M2, Flow, leak_stirs};
 use super::zones::Zones;
@@ -32,23 +33,9 @@ impl Atmosphere {
         if self.zones.mixing.is_empty() {
             return;
         }
-        self.prepare(pool);
-        let Self { table, outside, grid, zones, workbenches, .. } = self;
-        let Grid { chunks, pressures, rims, next_rims, .. } = grid;
-
-        let diffusion = Diffusion { table, rims, zones };
-        let columns = (&mut chunks[..], &mut pressures[..], &mut next_rims[..]);
-        let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
-        pool.for_each_with(workbenches, work, |bench, (batch, (chunks, pressures, _))| {
-            vectorized!(pool, |isa| for (_, at, next) in batch.looking_ahead() {
-                let ahead = Ahead::new(isa, chunks, Some(pressures), at, next);
-                if let Some(next) = next[0] {
-                    diffusion.fetch_rims(isa, &chunks[next]);
-                }
-                diffusion.run(isa, bench, &mut chunks[at], Some(&mut pressures[at]), ahead);
-                weigh(isa, diffusion.zones, &mut chunks[at], &pressures[at]);
-            });
-        });
+        self.diffuse_awake::<true>(pool);
+        let Self { table, outside, grid, zones, .. } = self;
+        let Grid { chunks, pressures, .. } = grid;
 
         let Zones { mixing, status, zones: all, .. } = zones;
         pool.for_each(batches(mixing, ZONE_BATCH, &mut all[..]), |(batch, zones)| {
@@ -83,64 +70,62 @@ impl Atmosphere {
             batch.iter().for_each(|(_, at)| zones[at].gather_pool(chunks));
         });
 
-        let columns = (&mut chunks[..], &mut pressures[..], &mut rims[..]);
+        let columns = (&mut chunks[..], &mut pressures[..]);
         let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
-        pool.for_each(work, |(batch, (chunks, pressures, rims))| {
+        pool.for_each(work, |(batch, (chunks, pressures))| {
             vectorized!(pool, |isa| for (_, at, next) in batch.looking_ahead() {
                 let ahead = Ahead::new(isa, chunks, Some(pressures), at, next);
-                rims[at].fetch(isa, 0..4);
                 settle(isa, (table, outside), zones, &mut chunks[at], &mut pressures[at], ahead);
                 fetch_zones(isa, &zones.zones, next[0].map(|next| &chunks[next]));
-                rims[at].copy_from(&chunks[at]);
             });
         });
 
-        grid.stamp_all(zones.active.ids());
         self.close_holes();
     }
 
     /// Runs only the diffusion of [`mix`](Self::mix), for measuring it. Nothing falls asleep, and
     /// [`pressures`](Self::pressures) is out of date until the next `mix`.
-    #[doc(hidden)]
     pub fn diffuse(&mut self, pool: &Pool) {
         self.rebuild_zones();
         self.zones.list_awake();
-        self.prepare(pool);
-        let Self { table, grid, zones, workbenches, .. } = self;
-        let diffusion = Diffusion { table, rims: &grid.rims, zones };
-        let columns = (&mut grid.chunks[..], &mut grid.pressures[..], &mut grid.next_rims[..]);
-        let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
-        pool.for_each_with(workbenches, work, |bench, (batch, (chunks, _, rims))| {
-            vectorized!(pool, |isa| for (_, at, next) in batch.looking_ahead() {
-                let ahead = Ahead::new(isa, chunks, None, at, next);
-                if let Some(next) = next[0] {
-                    diffusion.fetch_rims(isa, &chunks[next]);
-                }
-                rims[at].fetch(isa, 0..4);
-                diffusion.run(isa, bench, &mut chunks[at], None, ahead);
-                rims[at].copy_from(&chunks[at]);
-            });
-        });
-        for id in zones.active.iter() {
-            std::mem::swap(&mut grid.rims[id], &mut grid.next_rims[id]);
-        }
-        grid.stamp_all(zones.active.ids());
+        self.diffuse_awake::<false>(pool);
     }
 
-    /// Brings planes, rims and working memory up to date for diffusion.
-    fn prepare(&mut self, pool: &Pool) {
-        self.zones.spread_planes(&mut self.grid);
-        let Grid { chunks, rims, stale_rims, .. } = &mut self.grid;
-        if !stale_rims.ids().is_empty() {
-            stale_rims.sort();
-            let work = batches(stale_rims.ids(), 4 * CHUNK_BATCH, &mut rims[..]);
-            pool.for_each(work, |(batch, rims)| {
-                batch.iter().for_each(|(id, at)| rims[at].copy_from(&chunks[id]));
+    /// The first pass. With `WEIGH`, it also finds the pressures, and which patches were settled.
+    fn diffuse_awake<const WEIGH: bool>(&mut self, pool: &Pool) {
+        let Self { table, grid, zones, workbenches, halos, .. } = self;
+        zones.spread_planes(grid);
+        grid.stamp_all(zones.active.ids());
+        let (Grid { chunks, pressures, inboxes, .. }, active) = (grid, &zones.active);
+        workbenches.resize_with(pool.threads(), Workbench::default);
+        workbenches.iter_mut().for_each(|bench| bench.restless_zone = NO_ZONE);
+
+        let count = long_batches(active.ids(), pool.threads(), &mut inboxes[..]).count();
+        halos.resize_with(count.max(halos.len()), Halo::default);
+        if count > 1 {
+            let work = long_batches(active.ids(), pool.threads(), &mut inboxes[..]);
+            pool.for_each(work.zip(&mut *halos), |((batch, inboxes), halo)| {
+                vectorized!(pool, |isa| halo.surround(isa, (batch, active), chunks, inboxes));
             });
-            stale_rims.clear();
         }
-        self.workbenches.resize_with(pool.threads(), Workbench::default);
-        self.workbenches.iter_mut().for_each(|bench| bench.restless_zone = NO_ZONE);
+
+        let columns = (&mut chunks[..], (&mut pressures[..], &mut inboxes[..]));
+        let work = long_batches(active.ids(), pool.threads(), columns).zip(halos);
+        pool.for_each_with(workbenches, work, |bench, ((batch, columns), halo)| {
+            let (chunks, (pressures, inboxes)) = columns;
+            vectorized!(pool, |isa| for (_, at, [next, after, third]) in batch.looking_ahead() {
+                // A swap reads the next chunk already, so the one after it is fetched.
+                let ahead = Ahead::new(isa, chunks, WEIGH.then_some(pressures), at, [after, third]);
+                fetch_south(isa, batch, chunks, [next, after]);
+                halo.swap((batch, active), chunks, inboxes, at);
+                let diffusion = Diffusion { table, rims: halo.take(&mut inboxes[at]), zones };
+                let (chunk, pressures) = (&mut chunks[at], &mut pressures[at]);
+                diffusion.run(isa, bench, chunk, WEIGH.then_some(&mut *pressures), ahead);
+                if WEIGH {
+                    weigh(isa, zones, chunk, pressures);
+                }
+            });
+        });
     }
 
     /// Wakes zones that leak, lists the zones of this tick, and adds up their holes.

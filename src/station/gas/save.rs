@@ -1,7 +1,7 @@
 //! The saved form of an atmosphere, which is also what its hash is taken of.
 //!
 //! It is canonical. Chunks go by position, sleep is stored by cell, and chunks of space and planes
-//! of zeros are left out. Zones, faces, rims and pressures are worked out again on loading.
+//! of zeros are left out. Zones, faces and pressures are worked out again on loading.
 
 use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;

@@ -12,7 +12,7 @@ mod values;
 use rand_core::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::{Air, Atmosphere, CELL_VOLUME_L, Gas, GasTable, HeatSums, Tile};
+use super::{Air, Atmosphere, CELL_VOLUME_L, Gas, GasTable, Tile};
 use crate::Pool;
 use crate::station::pos::Pos;
 
@@ -163,10 +163,8 @@ impl Dice {
             }
             7 => world.ignite(pos),
             _ => {
-                let mut sums = [HeatSums::default()];
-                sums[0].add(cell, (self.share() - 0.4) * 4e6);
-                sums[0].add(other, self.share() * 100.0);
-                world.apply_heat(pool, &mut sums);
+                let heat = [(cell, (self.share() - 0.4) * 4e6), (other, self.share() * 100.0)];
+                world.add_heat(pool, heat);
             }
         }
     }

@@ -7,9 +7,9 @@ use super::flow::{self, Network};
 use super::kinds::{Battery, Passed, Transformer};
 use super::ledger::PowerLedger;
 use super::supply::Supply;
-use super::wiring::{IDLE, Wiring, follow};
+use super::wiring::{IDLE, Wiring, duty_of};
 use crate::station::pos::Pos;
-use crate::station::things::{Berth, Device, Intake};
+use crate::station::things::{Device, Duty, Intake};
 use crate::{Preview, SimClock};
 
 /// The share of an amount by which rounding may miss it.
@@ -24,7 +24,7 @@ pub(super) struct Scratch {
 }
 
 type Devices<'w, 's> =
-    Query<'w, 's, (&'static Device, &'static mut Intake, &'static mut Berth), Without<Preview>>;
+    Query<'w, 's, (&'static Device, &'static mut Intake, &'static mut Duty), Without<Preview>>;
 
 pub(super) fn share_power(
     (mut wiring, mut cables, mut ledger): (ResMut<Wiring>, ResMut<Cables>, ResMut<PowerLedger>),
@@ -104,11 +104,11 @@ fn serve_devices(wiring: &mut Wiring, devices: &mut Devices, dt_s: f64) -> f64 {
         consumed_w += demand.watts * share;
     }
     if !std::mem::replace(all_told, true) {
-        devices.iter_mut().for_each(|(device, mut intake, mut berth)| {
+        devices.iter_mut().for_each(|(device, mut intake, mut duty)| {
             let share = told.get(intake.demand as usize).copied().unwrap_or(0.0);
             let powered = intake.demand != IDLE && (share >= 1.0 - SLACK || device.watts() == 0.0);
             intake.set_if_neq(Intake { received_w: device.watts() * share, powered, ..*intake });
-            follow(berth.bypass_change_detection(), device, &intake, dt_s);
+            *duty.bypass_change_detection() = duty_of(device, &intake, dt_s);
         });
     }
     consumed_w

@@ -13,7 +13,7 @@ use super::flow::{Demand, PowerFlow};
 use super::kinds::{Battery, Transformer};
 use super::supply::Supply;
 use crate::station::pos::Pos;
-use crate::station::things::{Berth, Device, Intake, Outlet, Place, Registered, Ticking, watch};
+use crate::station::things::{Device, Duty, Intake, Outlet, Place, Registered, Ticking, watch};
 use crate::{Preview, SimClock, SimId};
 
 /// In place of a demand: a device that is off, or doesn't tick.
@@ -90,7 +90,7 @@ type Placed<'w, 's, F> =
 
 pub(super) fn rewire(
     (mut wiring, mut cables): (ResMut<Wiring>, ResMut<Cables>),
-    mut devices: Query<(Entity, &Place, &Device, &mut Intake, &mut Berth), Without<Preview>>,
+    mut devices: Query<(Entity, &Place, &Device, &mut Intake, &mut Duty), Without<Preview>>,
     (supplies, batteries): (Placed<With<Supply>>, Placed<(With<Battery>, With<Registered>)>),
     (transformers, outlets): (Placed<With<Transformer>>, Query<&Outlet>),
     (ticking, clock): (Query<(), Ticking>, Res<SimClock>),
@@ -135,14 +135,14 @@ pub(super) fn rewire(
     });
     wiring.demands = alike.collect();
     wiring.all_told = false;
-    for (_, _, device, mut intake, mut berth) in &mut devices {
+    for (_, _, device, mut intake, mut duty) in &mut devices {
         let intake = intake.bypass_change_detection();
         if intake.demand < UNCABLED {
             let own = (intake.demand, device.priority());
             intake.demand =
                 wiring.demands.partition_point(|it| (it.network, it.priority) < own) as u32;
         }
-        follow(&mut berth, device, intake, clock.tick_s());
+        *duty = duty_of(device, intake, clock.tick_s());
     }
 }
 
@@ -154,9 +154,8 @@ fn by_place<'a>(
     things.into_iter().map(|(at, _, thing)| (thing, at))
 }
 
-/// Copies what a turn needs to know of its device.
-pub(super) fn follow(berth: &mut Berth, device: &Device, intake: &Intake, dt_s: f64) {
+pub(super) fn duty_of(device: &Device, intake: &Intake, dt_s: f64) -> Duty {
     let heats = intake.powered && intake.demand < UNCABLED;
     let heat_j = if heats { intake.received_w * device.heat_ratio() * dt_s } else { 0.0 };
-    berth.set_device(device.is_on(), device.works_with(intake), heat_j);
+    Duty::new(device.is_on(), device.works_with(intake), heat_j)
 }

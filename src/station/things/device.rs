@@ -8,8 +8,8 @@ use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::duty::Duty;
 use super::keys::{Facet, Patch};
-use super::place::Berth;
 use super::registry::touch;
 use crate::SaveAppExt;
 use crate::input::{amount, optional_amount};
@@ -163,7 +163,7 @@ fn readings(thing: EntityRef, readings: &mut Map<String, Value>) {
 }
 
 fn unplug(mut world: DeferredWorld, context: HookContext) {
-    if let Some(mut berth) = world.get_mut::<Berth>(context.entity) {
-        berth.set_device(true, true, 0.0);
+    if let Some(mut duty) = world.get_mut::<Duty>(context.entity) {
+        *duty = Duty::default();
     }
 }

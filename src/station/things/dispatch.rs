@@ -1,6 +1,6 @@
 //! The one site where things tick: a parallel query over each table's slices.
 //!
-//! A panic is caught once a batch, and the batch goes on after the culprit.
+//! A panic is caught once for a block of rows, and the block goes on after the culprit.
 
 use std::any::{TypeId, type_name};
 
@@ -9,16 +9,18 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::query::ArchetypeFilter;
 use bevy_ecs::system::{StaticSystemParam, SystemParam};
 
+use super::duty::Duty;
 use super::effects::{Answer, Effects, Outbox, Ticket};
 use super::kind::Thing;
 use super::needs::sealed::Fetch;
 use super::place::{Berth, Place};
 use super::registry::{Able, Registered};
 use super::turn::{Scene, Surroundings, Turn};
+use crate::station::gas::Dose;
 use crate::{Pool, SimId, catch_panic};
 
 type Item<'a, T> = <<T as Thing>::Needs as Fetch>::Item<'a>;
-type Identity = (Entity, &'static SimId, &'static Place, &'static Berth);
+type Identity = (Entity, &'static SimId, &'static Place, &'static Berth, &'static Duty);
 
 /// Gives things of the kind `T` a turn, as the built-in dispatch does: in parallel, with effects,
 /// and with a panic kept to one thing. Use it to drive things that were filtered or refused, from
@@ -60,7 +62,7 @@ impl<T: Thing, F: ArchetypeFilter> Dispatcher<'_, '_, T, F> {
         let Ok(tables) = self.things.contiguous_iter_mut() else {
             panic!("what {} needs should be stored in tables", type_name::<T>());
         };
-        for ((entities, ids, places, berths), things, columns) in tables {
+        for ((entities, ids, places, berths, duties), things, columns) in tables {
             let things = ContiguousMut::bypass_change_detection_split(things).0;
             let (rows, mut needs) = (T::BATCH.max(1), T::Needs::slices(columns, &self.resources));
             let batches = things.chunks_mut(rows).enumerate().map(|(index, things)| {
@@ -71,11 +73,13 @@ impl<T: Thing, F: ArchetypeFilter> Dispatcher<'_, '_, T, F> {
                     entities: &entities[range.clone()],
                     ids: &ids[range.clone()],
                     places: &places[range.clone()],
-                    berths: &berths[range],
+                    berths: &berths[range.clone()],
+                    duties: &duties[range],
                 }
             });
-            self.pool
-                .for_each_with(outboxes, batches, |outbox, batch| batch.run(&scene, outbox, &tick));
+            self.pool.for_each_with(outboxes, batches, |outbox, batch| {
+                batch.run(&self.pool, &scene, outbox, &tick);
+            });
         }
     }
 }
@@ -87,45 +91,58 @@ struct Batch<'a, T: Thing> {
     ids: &'a [SimId],
     places: &'a [Place],
     berths: &'a [Berth],
+    duties: &'a [Duty],
 }
 
 impl<T: Thing> Batch<'_, T> {
+    /// Turns and their devices' heat take separate loops, so that a simple tick vectorises.
     fn run(
         mut self,
+        pool: &Pool,
         scene: &Scene,
         outbox: &mut Outbox,
         tick: &impl Fn(&mut T, Item<'_, T>, &mut Turn),
     ) {
-        let mut row = 0;
-        while let Err(message) = catch_panic(|| self.run_from(&mut row, *scene, outbox, tick)) {
-            let ticket = Ticket { id: self.ids[row], entity: self.entities[row], pass: scene.pass };
-            outbox.queues.fail(ticket, message);
-            row += 1;
+        let mut doses = [Dose::NONE; Dose::BLOCK];
+        for first in (0..self.ids.len()).step_by(Dose::BLOCK) {
+            let end = self.ids.len().min(first + Dose::BLOCK);
+            let mut row = first;
+            while let Err(message) = catch_panic(|| {
+                let doses = &mut doses[row - first..end - first];
+                self.run_from(&mut row, doses, *scene, outbox, tick);
+            }) {
+                let (id, entity) = (self.ids[row], self.entities[row]);
+                outbox.queues.fail(Ticket { id, entity, pass: scene.pass }, message);
+                doses[row - first] = Dose::NONE;
+                row += 1;
+            }
+            doses[end - first..].fill(Dose::NONE);
+            let next = (&self.berths[end..], &self.duties[end..]);
+            outbox.add_doses(pool, (&self.berths[first..end], &mut doses), next);
         }
     }
 
-    /// Leaves `current` at the row whose turn it is.
+    /// Gives a turn to a row for each of `doses`. Leaves `current` at the row whose turn it is.
     #[inline(never)]
     fn run_from(
         &mut self,
         current: &mut usize,
+        doses: &mut [Dose],
         scene: Scene,
-        outbox: &mut Outbox,
+        Outbox { other_heat, queues, .. }: &mut Outbox,
         tick: &impl Fn(&mut T, Item<'_, T>, &mut Turn),
     ) {
-        let (things, rows) = (&mut *self.things, self.ids.len());
-        let (things, entities, ids) = (&mut things[..rows], &self.entities[..rows], self.ids);
-        let (places, berths) = (&self.places[..rows], &self.berths[..rows]);
-        let Outbox { device_heat, other_heat, queues } = outbox;
-        let mut device_heat = device_heat.open(scene.pressures.len());
-        for row in *current..rows {
-            *current = row;
-            let (entity, id, place, berth) = (&entities[row], &ids[row], &places[row], berths[row]);
-            let (scene, heat_j) = (&scene, 0.0);
-            let mut turn =
-                Turn { scene, entity, id, place, berth, queues, heat_j, device_heat: false };
-            tick(&mut things[row], T::Needs::item(&mut self.needs, row), &mut turn);
-            turn.end(&mut device_heat, other_heat);
+        let (first, count) = (*current, doses.len());
+        let things = &mut self.things[first..][..count];
+        let (entities, ids) = (&self.entities[first..][..count], &self.ids[first..][..count]);
+        let places = &self.places[first..][..count];
+        let (berths, duties) = (&self.berths[first..][..count], &self.duties[first..][..count]);
+        for at in 0..count {
+            *current = first + at;
+            let identity = (&entities[at], &ids[at], &places[at]);
+            let mut turn = Turn::begin(&scene, identity, (berths[at], duties[at]), queues);
+            tick(&mut things[at], T::Needs::item(&mut self.needs, first + at), &mut turn);
+            doses[at] = turn.end(other_heat);
         }
     }
 }
@@ -162,19 +179,18 @@ fn answer<T: Thing>(world: &mut World) {
         let Effects { outboxes, grants, .. } = &mut *effects;
         let Outbox { device_heat, other_heat, queues } = &mut outboxes[0];
         for (ticket, (_, air)) in grants.iter().filter(|it| it.1.0.kind == TypeId::of::<T>()) {
-            let Ok(((ref entity, id, place, &berth), mut thing)) = things.get_mut(ticket.entity)
+            let Ok(((entity, id, place, &berth, &duty), mut thing)) = things.get_mut(ticket.entity)
             else {
                 continue;
             };
             // After every dispatch, and apart from this thing's other turns.
-            let scene = &surroundings.scene(u32::MAX / 2 + ticket.pass, None);
-            let mut turn =
-                Turn { scene, entity, id, place, berth, queues, heat_j: 0.0, device_heat: false };
+            let scene = surroundings.scene(u32::MAX / 2 + ticket.pass, None);
+            let mut turn = Turn::begin(&scene, (&entity, id, place), (berth, duty), queues);
             match (
                 catch_panic(|| thing.bypass_change_detection().granted(air, &mut turn)),
                 turn.ticket(),
             ) {
-                (Ok(()), _) => turn.end(&mut device_heat.open(scene.pressures.len()), other_heat),
+                (Ok(()), _) => device_heat.add_dose(berth.0, turn.end(other_heat)),
                 (Err(message), ticket) => queues.fail(ticket, message),
             }
         }

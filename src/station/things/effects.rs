@@ -4,9 +4,11 @@ use std::any::TypeId;
 
 use bevy_ecs::prelude::*;
 
-use crate::SimId;
-use crate::station::gas::{Air, CellId, HeatSums};
+use super::duty::Duty;
+use super::place::Berth;
+use crate::station::gas::{Air, CellId, Dose, HeatSums};
 use crate::station::pos::Pos;
+use crate::{Pool, SimId};
 
 /// A change of a thing's own making. It is applied when the thing's phase ends, in id order.
 /// Any closure that takes the thing and the world is one.
@@ -130,6 +132,18 @@ pub(super) struct Outbox {
     pub device_heat: HeatSums,
     pub other_heat: HeatSums,
     pub queues: Queues,
+}
+
+impl Outbox {
+    /// Not generic, so that it is compiled once for all kinds.
+    pub fn add_doses(
+        &mut self,
+        pool: &Pool,
+        block: (&[Berth], &mut [Dose; Dose::BLOCK]),
+        next: (&[Berth], &[Duty]),
+    ) {
+        self.device_heat.add_doses(pool, block, next);
+    }
 }
 
 /// A place in one of the threads' queues. Sorting these puts effects in order, since one turn's

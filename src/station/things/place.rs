@@ -1,4 +1,4 @@
-//! Where a thing is, and the few bytes of it that every dispatch reads.
+//! Where a thing is, and the slot of that cell.
 
 use bevy_app::App;
 use bevy_ecs::lifecycle::HookContext;
@@ -7,11 +7,12 @@ use bevy_ecs::world::DeferredWorld;
 use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 
+use super::duty::Duty;
 use super::keys::{Facet, Patch};
 use super::registry::touch;
 use crate::SaveAppExt;
 use crate::station::extent::Extent;
-use crate::station::gas::{Atmosphere, CellId, Dose};
+use crate::station::gas::{Atmosphere, CellId};
 use crate::station::pos::Pos;
 
 /// The cell that a thing is in. To move it, insert another.
@@ -39,43 +40,15 @@ impl Place {
 #[serde(transparent)]
 pub struct Outlet(pub Pos);
 
-/// What follows from a thing's place and its device, in 12 bytes, since dispatch is bound by memory.
-#[derive(Component, Clone, Copy, Debug)]
-#[repr(C, packed(4))]
-pub(in crate::station) struct Berth {
-    pub cell: CellId,
-    /// The device as it was when the tick began: its heat, and two flags in the bits that leaves free.
-    device: u64,
-}
+/// The slot of a thing's cell, in a column of its own, since dispatch is bound by memory.
+#[derive(Component, Clone, Copy, Debug, Default)]
+#[require(Duty)]
+pub(super) struct Berth(pub CellId);
 
-impl Default for Berth {
-    fn default() -> Self {
-        Self { cell: CellId::VOID, device: Self::ON | Self::WORKING }
-    }
-}
-
-impl Berth {
-    const ON: u64 = 1;
-    const WORKING: u64 = 2;
-
-    pub fn set_device(&mut self, on: bool, working: bool, heat_j: f64) {
-        let flags = (u64::from(on) * Self::ON) | (u64::from(working) * Self::WORKING);
-        self.device = Dose::new(heat_j).0 | flags;
-    }
-
-    #[inline]
-    pub fn is_on(&self) -> bool {
-        self.device & Self::ON != 0
-    }
-
-    #[inline]
-    pub fn is_working(&self) -> bool {
-        self.device & Self::WORKING != 0
-    }
-
-    #[inline]
-    pub fn heat(&self) -> Dose {
-        Dose(self.device)
+impl From<Berth> for CellId {
+    #[inline(always)]
+    fn from(berth: Berth) -> Self {
+        berth.0
     }
 }
 
@@ -83,6 +56,7 @@ pub(super) fn plugin(app: &mut App) {
     app.save_component::<Place>("station.place")
         .save_component::<Outlet>("station.outlet")
         .transient::<Berth>()
+        .transient::<Duty>()
         .register_type::<Place>()
         .register_type::<Outlet>();
     Facet::add::<Outlet, OutletKeys>(
@@ -110,7 +84,7 @@ fn moor(mut world: DeferredWorld, context: HookContext) {
         && let Some(cell) = world.get_resource::<Atmosphere>().map(|it| it.cell(pos))
         && let Some(mut berth) = world.get_mut::<Berth>(context.entity)
     {
-        berth.cell = cell;
+        berth.0 = cell;
     }
     touch(world, context);
 }

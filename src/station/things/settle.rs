@@ -44,7 +44,7 @@ fn open_turns(
 ) {
     if opened.cells_version != atmosphere.cells_version() {
         opened.cells_version = atmosphere.cells_version();
-        things.iter_mut().for_each(|(place, mut berth)| berth.cell = atmosphere.cell(place.0));
+        things.iter_mut().for_each(|(place, mut berth)| berth.0 = atmosphere.cell(place.0));
     }
     let threads = pool.threads().max(effects.outboxes.len());
     effects.outboxes.resize_with(threads, Outbox::default);
@@ -101,9 +101,9 @@ impl Gases<'_> {
         let kinds: [(fn(&mut Outbox) -> &mut HeatSums, f64); 2] =
             [(|it| &mut it.device_heat, ARMSTRONG_LIMIT_KPA), (|it| &mut it.other_heat, -1.0)];
         for (pick, least_kpa) in kinds {
-            if outboxes.iter_mut().any(|outbox| pick(outbox).is_pending()) {
+            if outboxes.iter_mut().any(|outbox| !pick(outbox).is_empty()) {
                 sums.extend(outboxes.iter_mut().map(pick).map(std::mem::take));
-                self.atmosphere.apply_heat_above(&self.pool, sums, least_kpa);
+                self.atmosphere.apply_heat(&self.pool, sums, least_kpa);
                 outboxes.iter_mut().map(pick).zip(sums.drain(..)).for_each(|(own, it)| *own = it);
             }
         }

@@ -4,11 +4,12 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 
 use super::device::Device;
+use super::duty::Duty;
 use super::effects::{Answer, Cooling, Destination, Effect, Port, Queues, Request, Ticket, Vessel};
 use super::place::{Berth, Place};
 use super::quarantine::report;
 use super::registry::ThingWorldExt;
-use crate::station::gas::{Air, Atmosphere, CellId, Gas, GasTable, HeatSums, Heating};
+use crate::station::gas::{Air, Atmosphere, CellId, Dose, Gas, GasTable, HeatSums};
 use crate::station::pipes::Pipes;
 use crate::station::pos::Pos;
 use crate::{Random, SimClock, SimId, SimRng};
@@ -41,7 +42,7 @@ impl Surroundings<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Scene<'a> {
     atmosphere: &'a Atmosphere,
-    pub pressures: &'a [f64],
+    pressures: &'a [f64],
     pipes: &'a Pipes,
     random: &'a Random,
     step: u64,
@@ -57,17 +58,28 @@ pub(super) struct Scene<'a> {
 /// gas, cooling, and then the rest. An amount that is not a number counts as 0.
 pub struct Turn<'a> {
     // Columns that most ticks never read stay behind references, and so out of the cache.
-    pub(super) scene: &'a Scene<'a>,
-    pub(super) entity: &'a Entity,
-    pub(super) id: &'a SimId,
-    pub(super) place: &'a Place,
-    pub(super) berth: Berth,
-    pub(super) queues: &'a mut Queues,
-    pub(super) heat_j: f64,
-    pub(super) device_heat: bool,
+    scene: &'a Scene<'a>,
+    entity: &'a Entity,
+    id: &'a SimId,
+    place: &'a Place,
+    cell: CellId,
+    duty: Duty,
+    queues: &'a mut Queues,
+    heat_j: f64,
+    device_heat: bool,
 }
 
 impl<'a> Turn<'a> {
+    #[inline(always)]
+    pub(super) fn begin(
+        scene: &'a Scene<'a>,
+        (entity, id, place): (&'a Entity, &'a SimId, &'a Place),
+        (Berth(cell), duty): (Berth, Duty),
+        queues: &'a mut Queues,
+    ) -> Self {
+        Self { scene, entity, id, place, cell, duty, queues, heat_j: 0.0, device_heat: false }
+    }
+
     /// The thing.
     #[inline]
     pub fn entity(&self) -> Entity {
@@ -96,19 +108,20 @@ impl<'a> Turn<'a> {
     /// with no device always works.
     #[inline]
     pub fn is_working(&self) -> bool {
-        self.berth.is_working()
+        self.duty.is_working()
     }
 
     /// The air of its cell. A wall and space read as empty.
     #[inline]
     pub fn air(&self) -> Air {
-        self.scene.atmosphere.air_in(self.berth.cell)
+        self.scene.atmosphere.air_in(self.cell)
     }
 
     /// The pressure of its cell.
     #[inline]
     pub fn pressure_kpa(&self) -> f64 {
-        self.scene.pressures[self.berth.cell.index()]
+        // With no panic to allow for, a tick that ignores the result doesn't pay for it.
+        self.scene.pressures.get(self.cell.index()).copied().unwrap_or(0.0)
     }
 
     /// The temperature of its cell.
@@ -160,7 +173,7 @@ impl<'a> Turn<'a> {
     /// Takes up to `joules` from its cell. Together, coolers never take it below their `floor_k`.
     #[inline]
     pub fn cool(&mut self, joules: f64, floor_k: f64) {
-        let cooling = Cooling { cell: self.berth.cell, joules, floor_k };
+        let cooling = Cooling { cell: self.cell, joules, floor_k };
         self.queues.coolings.push((self.ticket(), cooling));
     }
 
@@ -171,7 +184,7 @@ impl<'a> Turn<'a> {
     #[inline]
     pub fn emit(&mut self, air: &Air) {
         assert!(self.table().covers(air), "the emitted air has a gas that the table lacks");
-        self.queues.emissions.push((self.ticket(), (self.berth.cell, *air)));
+        self.queues.emissions.push((self.ticket(), (self.cell, *air)));
     }
 
     /// Asks for `moles` of a gas from its cell. If more is asked for than there is, all share it in
@@ -186,7 +199,7 @@ impl<'a> Turn<'a> {
         match own.map(|it| &mut it.1).find(|it| matches!(it.to, Destination::Thing(_))) {
             Some(draw) => draw.air.set_moles(gas, draw.air.moles(gas) + moles.max(0.0)),
             None => {
-                let (from, mut air) = (Vessel::Cell(self.berth.cell), Air::EMPTY);
+                let (from, mut air) = (Vessel::Cell(self.cell), Air::EMPTY);
                 air.set_moles(gas, moles);
                 self.queues
                     .requests
@@ -215,7 +228,7 @@ impl<'a> Turn<'a> {
     /// Switches its [`Device`] on or off from the next tick. It costs nothing if that is no change.
     #[inline]
     pub fn switch(&mut self, on: bool) {
-        if on != self.berth.is_on() {
+        if on != self.duty.is_on() {
             self.effect(move |thing: Entity, world: &mut World| {
                 if let Some(&device) = world.get::<Device>(thing) {
                     world.entity_mut(thing).insert(device.switched(on));
@@ -248,15 +261,13 @@ impl<'a> Turn<'a> {
         self.queues.customs.push((self.ticket(), Some(apply)));
     }
 
-    /// Ends a turn that did not panic.
+    /// Ends a turn that did not panic, and returns the heat that its device gives.
     #[inline(always)]
-    pub(super) fn end(self, device_heat: &mut Heating, other_heat: &mut HeatSums) {
-        if self.device_heat {
-            device_heat.add_dose(self.berth.cell, self.berth.heat());
-        }
+    pub(super) fn end(self, other_heat: &mut HeatSums) -> Dose {
         if self.heat_j != 0.0 {
-            other_heat.add(self.berth.cell, self.heat_j);
+            other_heat.add(self.cell, self.heat_j);
         }
+        if self.device_heat { self.duty.heat() } else { Dose::NONE }
     }
 
     #[inline]
@@ -272,14 +283,14 @@ impl<'a> Turn<'a> {
     #[inline]
     fn vessel(&self, port: Port) -> Option<Vessel> {
         match port {
-            Port::Cell(pos) => Some(Vessel::Cell(self.cell(pos))),
+            Port::Cell(pos) => Some(Vessel::Cell(self.cell_at(pos))),
             Port::Pipe(pos) => self.pipes().vessel(pos).map(Vessel::Pipe),
         }
     }
 
     #[inline]
-    fn cell(&self, pos: Pos) -> CellId {
-        if pos == self.pos() { self.berth.cell } else { self.atmosphere().cell(pos) }
+    fn cell_at(&self, pos: Pos) -> CellId {
+        if pos == self.pos() { self.cell } else { self.atmosphere().cell(pos) }
     }
 }
 

@@ -1,246 +1,231 @@
-//! One thread's heat for each cell, in fixed point.
-
-use std::fmt;
+//! One thread's heat, as a list for each chunk.
+//!
+//! A list is a chain of short blocks, all in one buffer. So adding writes few cache lines however
+//! large the map is, and memory follows the number of things.
 
 use bevy_platform::collections::HashMap;
 
+use super::dose::{Dose, to_quanta};
+use crate::Pool;
+use crate::station::gas::ahead::fetch;
 use crate::station::gas::cells::{AREA, Bits};
 use crate::station::gas::grid::CellId;
+use crate::station::gas::lanes::{Isa, vectorized};
 
-pub(super) const QUANTA_PER_J: f64 = (1u64 << 32) as f64;
-/// Adding this to a small amount leaves its quanta, rounded, in the low bits of the sum.
-pub(super) const ROUNDER: f64 = (3 << 19) as f64;
-/// The heat below which that works.
-const SMALL_J: f64 = (1 << 19) as f64;
-/// The most heat in one call. 2^35 such calls fit in an `i128`.
-const MOST_J: f64 = (1u64 << 60) as f64;
-/// The cells in a cache line of sums.
-const LINE: usize = 8;
+/// The entries in a block.
+const BLOCK: usize = 32;
 
-pub(super) fn to_quanta(joules: f64) -> i128 {
-    (joules * QUANTA_PER_J).round_ties_even() as i128
+/// The rows between two requests to the cache.
+const STRETCH: usize = 16;
+
+/// A cell of a chunk in the low byte, and quanta in the rest.
+type Entry = i64;
+
+#[derive(Clone, Copy, Default)]
+struct List {
+    /// A bit for each group that has an entry.
+    groups: u64,
+    /// Where its last block ends so far, or 0.
+    end: usize,
 }
 
-/// An amount of heat that is converted once and added in every tick. Its lowest two bits are free
-/// for the owner's use.
-#[derive(Clone, Copy, Debug)]
-pub(in crate::station) struct Dose(pub u64);
-
-impl Dose {
-    /// Set if the rest is the bits of an `f64`, instead of quanta.
-    const LARGE: u64 = 4;
-
-    /// `joules` is not negative or NaN.
-    pub fn new(joules: f64) -> Self {
-        match to_quanta(joules) {
-            quanta @ 0..0x1000_0000_0000_0000 => Self((quanta as u64) << 3),
-            _ => Self(joules.min(MOST_J).to_bits() & !7 | Self::LARGE),
-        }
-    }
-}
-
-/// Heat for cells, gathered by one thread until
-/// [`Atmosphere::apply_heat`](crate::station::Atmosphere::apply_heat).
+/// Heat for cells, gathered by one thread until it is applied.
 ///
 /// Each amount is rounded to 2⁻³² J and the sums are exact, so the result is the same however the
-/// amounts were ordered or shared among several `HeatSums`. It keeps 8 bytes for each cell of the
-/// parts of the map that it has heated.
+/// amounts were ordered or shared among threads.
 #[derive(Default)]
 #[repr(align(128))]
-pub struct HeatSums {
-    /// By cell, from the first element that begins a cache line.
-    quanta: Vec<i64>,
-    notes: Notes,
-    /// Whether there may be sums that are not applied yet. Those that are applied are cleared by
-    /// the next to add, which is usually the thread whose cache they are in.
-    pending: bool,
-}
-
-/// What is kept beside the sums, and seldom touched.
-#[derive(Default)]
-struct Notes {
-    /// By chunk: a bit for each line that was added to.
-    lines: Vec<u32>,
-    /// The chunks that have any.
+pub(in crate::station) struct HeatSums {
+    /// By chunk.
+    lists: Vec<List>,
+    /// The chunks that have a list.
     chunks: Vec<u32>,
-    /// What is too large for 64 bits, by chunk.
+    entries: Vec<Entry>,
+    /// For each block in use: where the block before it in its list ends, or 0.
+    links: Vec<usize>,
+    /// What is too large for an entry, by chunk.
     large: HashMap<usize, Box<[i128; AREA]>>,
-}
-
-/// Adds to a [`HeatSums`] in a few instructions.
-pub(in crate::station) struct Heating<'a> {
-    quanta: &'a mut [i64],
-    notes: &'a mut Notes,
-    /// The cell of the last dose, and the doses that it has had since another cell did. Keeping
-    /// them here spares neighbours in a table from waiting for each other's stores.
-    run: (CellId, i64),
 }
 
 impl HeatSums {
     /// Adds heat for a cell, or takes it if negative. An amount that is not finite is ignored,
     /// and one beyond 2⁶⁰ J counts as that.
-    #[inline]
     pub fn add(&mut self, cell: CellId, joules: f64) {
-        self.open(cell.index() + 1).add(cell, joules);
+        self.add_quanta(cell, to_quanta(joules));
     }
 
-    /// Gets ready to add for the cells whose index is below `cells`.
-    #[inline]
-    pub(in crate::station) fn open(&mut self, cells: usize) -> Heating<'_> {
-        let count = cells.div_ceil(AREA);
-        if !self.pending || self.notes.lines.len() < count {
-            self.prepare(count);
+    pub fn add_dose(&mut self, cell: CellId, dose: Dose) {
+        self.add_quanta(cell, dose.quanta());
+    }
+
+    fn add_quanta(&mut self, cell: CellId, quanta: i128) {
+        let (chunk, local) = cell.split();
+        let small = i64::try_from(quanta).ok().filter(|it| it << 8 >> 8 == *it);
+        if small.is_none() {
+            let sum = &mut self.large.entry(chunk).or_insert_with(|| Box::new([0; AREA]))[local];
+            *sum = sum.wrapping_add(quanta);
         }
-        let start = self.start();
-        Heating {
-            quanta: &mut self.quanta[start..],
-            notes: &mut self.notes,
-            run: (CellId::VOID, 0),
+        if quanta != 0 {
+            let mut list = self.open(chunk);
+            self.push(&mut list, local, small.unwrap_or(0));
+            self.lists[chunk] = list;
         }
+    }
+
+    /// Adds a dose to each of `cells`, which are at most [`Dose::BLOCK`]. The rest of `doses` are 0,
+    /// and all are spent afterwards. Meanwhile it fetches the `next` block's cells and doses.
+    pub fn add_doses<C: Copy + Into<CellId>, D>(
+        &mut self,
+        pool: &Pool,
+        (cells, doses): (&[C], &mut [Dose; Dose::BLOCK]),
+        next: (&[C], &[D]),
+    ) {
+        vectorized!(pool, |isa| self.add_runs(isa, (cells, doses), next));
+    }
+
+    /// Doses that follow each other in one cell become one entry. Where such a run ends cannot be
+    /// predicted, so it is found with no branch, and its sum comes from a running total.
+    #[inline(always)]
+    fn add_runs<I: Isa, C: Copy + Into<CellId>, D>(
+        &mut self,
+        isa: I,
+        (cells, doses): (&[C], &mut [Dose; Dose::BLOCK]),
+        next: (&[C], &[D]),
+    ) {
+        let all = doses.iter().fold(0, |all, dose| all | dose.0);
+        if all & Dose::LARGE != 0 {
+            let rows = cells.iter().zip(doses);
+            return rows.for_each(|(&cell, dose)| self.add_dose(cell.into(), *dose));
+        } else if all % Dose::LARGE == 0 {
+            return;
+        }
+        let mut total = 0_u64;
+        for (part, doses) in doses.as_chunks_mut::<STRETCH>().0.iter_mut().enumerate() {
+            let bytes = |size: usize| part * STRETCH * size..(part + 1) * STRETCH * size;
+            fetch(isa, next.0, bytes(size_of::<C>()));
+            fetch(isa, next.1, bytes(size_of::<D>()));
+            for Dose(dose) in doses {
+                total = total.wrapping_add(*dose);
+                *dose = total;
+            }
+        }
+        let mut ends = [0_u8; Dose::BLOCK];
+        for (end, (&cell, &next)) in ends.iter_mut().zip(cells.iter().zip(&cells[1..])) {
+            *end = u8::from(cell.into() != next.into());
+        }
+        ends[cells.len() - 1] = 1;
+
+        let (mut before, mut chunk) = (0, cells[0].into().split().0);
+        let mut list = self.open(chunk);
+        for (word, ends) in ends.as_chunks::<64>().0.iter().enumerate() {
+            for row in Bits(as_bits(ends)).map(|bit| word * 64 + bit) {
+                let ((next, local), total) = (cells[row].into().split(), doses[row].0);
+                if next != chunk {
+                    self.lists[chunk] = list;
+                    (chunk, list) = (next, self.open(next));
+                }
+                let sum = total.wrapping_sub(std::mem::replace(&mut before, total));
+                self.push(&mut list, local, (sum % Dose::LARGE) as i64);
+            }
+        }
+        self.lists[chunk] = list;
     }
 
     #[inline(always)]
-    fn start(&self) -> usize {
-        self.quanta.as_ptr().addr().wrapping_neg() / size_of::<i64>() % LINE
+    fn open(&mut self, chunk: usize) -> List {
+        if chunk >= self.lists.len() {
+            self.add_lists(chunk + 1);
+        }
+        if self.lists[chunk].end == 0 {
+            self.chunks.push(chunk as u32);
+        }
+        self.lists[chunk]
+    }
+
+    #[inline(always)]
+    fn push(&mut self, list: &mut List, cell: usize, quanta: i64) {
+        if list.end.is_multiple_of(BLOCK) {
+            list.end = self.new_block(list.end);
+        }
+        self.entries[list.end] = quanta << 8 | cell as i64;
+        *list = List { groups: list.groups | 1 << (cell / 4), end: list.end + 1 };
+    }
+
+    /// Returns the place of its first entry.
+    #[cold]
+    fn new_block(&mut self, end_before: usize) -> usize {
+        let start = self.links.len() * BLOCK;
+        self.links.push(end_before);
+        self.entries.resize(self.entries.len().max(start + BLOCK), 0);
+        start
     }
 
     #[cold]
-    fn prepare(&mut self, count: usize) {
-        let (start, had) = (self.start(), self.notes.lines.len());
-        if !std::mem::replace(&mut self.pending, true) {
-            for chunk in self.notes.chunks.drain(..).map(|chunk| chunk as usize) {
-                for line in Bits(std::mem::take(&mut self.notes.lines[chunk]).into()) {
-                    self.quanta[start + chunk * AREA + line * LINE..][..LINE].fill(0);
-                }
-            }
-            self.notes.large.clear();
-        }
-        if had < count {
-            // Memory that is asked for as zeros is not taken until it is written to.
-            let count = count.max(had * 2);
-            let old = std::mem::replace(&mut self.quanta, vec![0; count * AREA + LINE]);
-            let new_start = self.start();
-            for at in self.notes.chunks.iter().map(|&chunk| chunk as usize * AREA) {
-                self.quanta[new_start + at..][..AREA].copy_from_slice(&old[start + at..][..AREA]);
-            }
-            self.notes.lines.resize(count, 0);
-            self.notes.chunks.reserve(count);
-        }
+    fn add_lists(&mut self, count: usize) {
+        self.lists.resize(count, List::default());
+        self.chunks.reserve(count - self.chunks.len());
     }
 
-    /// The chunks that have sums.
+    /// The chunks that have heat.
     pub(super) fn heated(&self) -> impl Iterator<Item = usize> {
-        let chunks = if self.pending { &self.notes.chunks[..] } else { &[] };
-        chunks.iter().map(|&chunk| chunk as usize)
+        self.chunks.iter().map(|&chunk| chunk as usize)
     }
 
-    pub(in crate::station) fn is_pending(&self) -> bool {
-        self.pending
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
     }
 
-    pub(super) fn mark_applied(&mut self) {
-        self.pending = false;
-    }
-
-    /// The sums for a chunk, by group, and a bit for each line of two groups that may have any.
+    /// A bit for each group of a chunk that has heat.
     #[inline(always)]
-    pub(super) fn page(&self, chunk: usize) -> Option<(&[[i64; 4]], u64)> {
-        let lines = *self.notes.lines.get(chunk).filter(|lines| self.pending && **lines != 0)?;
-        let quanta = &self.quanta[self.start() + chunk * AREA..][..AREA];
-        Some((quanta.as_chunks().0, lines.into()))
+    pub(super) fn groups(&self, chunk: usize) -> u64 {
+        self.lists.get(chunk).map_or(0, |list| list.groups)
+    }
+
+    /// A chunk's blocks, the last first.
+    #[inline(always)]
+    pub(super) fn blocks(&self, chunk: usize) -> impl Iterator<Item = &[Entry]> {
+        let mut next = self.lists.get(chunk).map_or(0, |list| list.end);
+        std::iter::from_fn(move || {
+            let block = next.checked_sub(1)? / BLOCK;
+            Some(&self.entries[block * BLOCK..std::mem::replace(&mut next, self.links[block])])
+        })
+    }
+
+    /// Calls `visit` with each cell of a chunk and some of its quanta, unless they are large.
+    #[inline(always)]
+    pub(super) fn for_each(&self, chunk: usize, mut visit: impl FnMut(usize, i64)) {
+        for block in self.blocks(chunk) {
+            block.iter().for_each(|&entry| visit(usize::from(entry as u8), entry >> 8));
+        }
     }
 
     #[inline(always)]
     pub(super) fn large(&self, chunk: usize) -> Option<&[i128; AREA]> {
-        let large = Some(&self.notes.large).filter(|large| self.pending && !large.is_empty())?;
-        large.get(&chunk).map(|it| &**it)
-    }
-}
-
-impl fmt::Debug for HeatSums {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HeatSums").field("chunks", &self.heated().count()).finish_non_exhaustive()
-    }
-}
-
-impl Heating<'_> {
-    /// Like [`HeatSums::add`].
-    #[inline(always)]
-    pub fn add(&mut self, cell: CellId, joules: f64) {
-        if joules.abs() < SMALL_J {
-            self.add_quanta(
-                cell,
-                (joules + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64,
-            );
-        } else if joules.is_finite() {
-            self.notes.add_large(cell, to_quanta(joules.clamp(-MOST_J, MOST_J)));
-        }
+        Some(&self.large).filter(|large| !large.is_empty())?.get(&chunk).map(|it| &**it)
     }
 
-    #[inline(always)]
-    pub fn add_dose(&mut self, cell: CellId, Dose(bits): Dose) {
-        if bits & Dose::LARGE != 0 {
-            return self.notes.add_large_dose(cell, bits);
-        }
-        let quanta = (bits >> 3) as i64;
-        match self.run.1.checked_add(quanta) {
-            Some(more) if cell == self.run.0 => self.run.1 = more,
-            _ => self.begin_run(cell, quanta),
-        }
-    }
-
-    #[inline(always)]
-    fn begin_run(&mut self, cell: CellId, quanta: i64) {
-        let (cell, quanta) = std::mem::replace(&mut self.run, (cell, quanta));
-        if quanta != 0 {
-            self.add_quanta(cell, quanta);
-        }
-    }
-
-    /// A sum that is not 0 has been noted already.
-    #[inline(always)]
-    fn add_quanta(&mut self, cell: CellId, quanta: i64) {
-        let sum = &mut self.quanta[cell.index()];
-        if *sum == 0 {
-            self.notes.note(cell);
-        }
-        match sum.checked_add(quanta) {
-            Some(more) => *sum = more,
-            None => self.notes.add_large(cell, quanta.into()),
+    /// Empties them all. Which thread takes which things varies, so each gets room for several
+    /// threads' heat, and a steady tick allocates nothing.
+    pub(super) fn clear(all: &mut [Self], chunks: usize) {
+        let room = all.iter().map(|sums| sums.links.len()).sum::<usize>() * 4 / all.len().max(2);
+        for sums in all {
+            sums.chunks.drain(..).for_each(|chunk| sums.lists[chunk as usize] = List::default());
+            sums.large.clear();
+            sums.links.clear();
+            if sums.lists.len() < chunks {
+                sums.add_lists(chunks);
+            }
+            if sums.links.capacity() < room || sums.entries.capacity() < room * BLOCK {
+                sums.links.reserve(room + room / 2);
+                sums.entries.reserve((room + room / 2) * BLOCK);
+            }
         }
     }
 }
 
-impl Drop for Heating<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.begin_run(CellId::VOID, 0);
-    }
-}
-
-impl Notes {
-    #[cold]
-    #[inline(never)]
-    fn note(&mut self, cell: CellId) {
-        let (chunk, local) = cell.split();
-        if self.lines[chunk] == 0 {
-            self.chunks.push(chunk as u32);
-        }
-        self.lines[chunk] |= 1 << (local / LINE);
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn add_large_dose(&mut self, cell: CellId, bits: u64) {
-        self.add_large(cell, to_quanta(f64::from_bits(bits & !7)));
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn add_large(&mut self, cell: CellId, quanta: i128) {
-        self.note(cell);
-        let (chunk, local) = cell.split();
-        let sum = &mut self.large.entry(chunk).or_insert_with(|| Box::new([0; AREA]))[local];
-        *sum = sum.wrapping_add(quanta);
-    }
+/// A bit for each byte, which is 0 or 1. The product gathers eight of them in its highest byte.
+#[inline(always)]
+fn as_bits(bytes: &[u8; 64]) -> u64 {
+    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080);
+    bytes.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight) >> 56)
 }

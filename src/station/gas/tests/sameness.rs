@@ -24,7 +24,7 @@ fn threads_and_vector_code_change_no_bit() {
             for thing in 0..2_000 {
                 sums[thing % pool.threads()].add(world.cell(dice.pos()), dice.share() * 500.0);
             }
-            world.apply_heat(&pool, &mut sums);
+            world.apply_heat(&pool, &mut sums, -1.0);
         }
         assert!(world.totals().burning_cells > 0);
         (bytes(&world), world.totals())
