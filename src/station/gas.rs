@@ -16,6 +16,7 @@ mod diffuse;
 mod edit;
 mod equalise;
 mod fire;
+mod gauge;
 mod grid;
 mod halo;
 mod heat;

@@ -5,6 +5,7 @@
 
 use std::mem::offset_of;
 use std::ops::Range;
+use std::ptr::null;
 
 use super::Atmosphere;
 use super::batches::Batch;
@@ -14,9 +15,8 @@ use super::lanes::{Isa, vectorized};
 use super::zones::Zone;
 use crate::Pool;
 
-/// The bytes of a cache line, and of a group in one plane.
+/// The bytes of a cache line. In a plane, that is two groups.
 const LINE: usize = 64;
-const GROUP: usize = size_of::<[f64; 4]>();
 
 /// Asks for the cache lines of some bytes of a value.
 #[inline(always)]
@@ -28,14 +28,19 @@ pub(super) fn fetch<I: Isa, T: ?Sized>(isa: I, value: &T, bytes: Range<usize>) {
     }
 }
 
-/// How far the next chunk has been fetched. It moves a group's worth for each group that a pass
-/// works on, so that memory and arithmetic overlap evenly.
+/// What is left to fetch of the next chunk. It moves on a little for each group that a pass works
+/// on, so that memory and arithmetic overlap evenly.
 pub(super) struct Ahead {
     planes: *const u8,
     pressures: *const u8,
+    /// The first group of each line.
+    lines: u64,
+    steps: u32,
 }
 
 impl Ahead {
+    pub const NOTHING: Self = Self { planes: null(), pressures: null(), lines: 0, steps: 0 };
+
     /// Starts on the first of the two chunks that come after the one `at` hand, by their places in
     /// `chunks` and `pressures`. The second's header is asked for, to be there in its turn.
     #[inline(always)]
@@ -49,49 +54,68 @@ impl Ahead {
         if let Some(after) = after {
             fetch(isa, &chunks[after], 0..offset_of!(Chunk, labels));
         }
-        let next = next.unwrap_or(at);
-        for patch in &chunks[next].patches {
+        let planes = chunks[next.unwrap_or(at)].planes.as_ptr().cast();
+        let pressures = pressures.map_or(planes, |all| all[next.unwrap_or(at)].as_ptr().cast());
+        let nothing = Self { planes, pressures, ..Self::NOTHING };
+        let Some(next) = next.map(|next| &chunks[next]) else { return nothing };
+        for patch in &next.patches {
             fetch(isa, patch, 0..2 * LINE);
         }
-        let planes = chunks[next].planes.as_ptr().cast();
-        Self { planes, pressures: pressures.map_or(planes, |all| all[next].as_ptr().cast()) }
+        nothing.only(next.open_groups)
     }
 
-    /// Asks for the next bytes, guessing that there are `count` planes as in the chunk at hand.
+    /// Fetches only the lines with these groups.
     #[inline(always)]
-    pub fn step<I: Isa>(&mut self, isa: I, count: usize) {
-        self.pressures(isa);
-        self.planes(isa, count * GROUP);
+    pub fn only(self, groups: u64) -> Self {
+        Self { lines: (groups | groups >> 1) & 0x5555_5555_5555_5555, ..self }
     }
 
-    /// Asks for as many bytes as a row of one plane has.
+    /// Like [`line`](Self::line) in one call of `EVERY`. A line holds two groups, so that is twice
+    /// the number of loops that a pass has over them.
+    #[inline(always)]
+    pub fn step<const EVERY: u32>(&mut self, isa: impl Isa, count: usize) {
+        if self.lines != 0 {
+            if self.steps.is_multiple_of(EVERY) {
+                self.line(isa, count);
+            }
+            self.steps += 1;
+        }
+    }
+
+    /// Asks for one more line of the pressures and of each plane, guessing that there are `count`
+    /// as in the chunk at hand.
+    #[inline(always)]
+    pub fn line<I: Isa>(&mut self, isa: I, count: usize) {
+        if self.lines != 0 {
+            let at = self.lines.trailing_zeros() as usize * LINE / 2;
+            self.lines &= self.lines - 1;
+            isa.prefetch(self.pressures.wrapping_add(at));
+            for plane in 0..count {
+                isa.prefetch(self.planes.wrapping_add(plane * size_of::<Plane>() + at));
+            }
+        }
+    }
+
+    /// Asks for all that is left.
+    #[inline(always)]
+    pub fn finish<I: Isa>(&mut self, isa: I, count: usize) {
+        while self.lines != 0 {
+            self.line(isa, count);
+        }
+    }
+
+    /// For a pass over whole planes: asks for as many bytes as a row has, whatever they hold.
     #[inline(always)]
     pub fn row<I: Isa>(&mut self, isa: I) {
-        self.planes(isa, 4 * GROUP);
+        (0..2).for_each(|line| isa.prefetch(self.planes.wrapping_add(line * LINE)));
+        self.planes = self.planes.wrapping_add(2 * LINE);
     }
 
-    /// Asks for the next group's pressures.
+    /// The same for a group of pressures.
     #[inline(always)]
     pub fn pressures<I: Isa>(&mut self, isa: I) {
         isa.prefetch(self.pressures);
-        self.pressures = self.pressures.wrapping_add(GROUP);
-    }
-
-    #[inline(always)]
-    fn planes<I: Isa>(&mut self, isa: I, bytes: usize) {
-        for line in 0..bytes.div_ceil(LINE) {
-            isa.prefetch(self.planes.wrapping_add(line * LINE));
-        }
-        self.planes = self.planes.wrapping_add(bytes);
-    }
-
-    /// Asks at once for just one group of `count` planes.
-    #[inline(always)]
-    pub fn group<I: Isa>(&self, isa: I, count: usize, group: usize) {
-        isa.prefetch(self.pressures.wrapping_add(group * GROUP));
-        for plane in 0..count {
-            isa.prefetch(self.planes.wrapping_add(plane * size_of::<Plane>() + group * GROUP));
-        }
+        self.pressures = self.pressures.wrapping_add(LINE / 2);
     }
 }
 
@@ -108,7 +132,7 @@ pub(super) fn fetch_zones<I: Isa>(isa: I, zones: &[Zone], chunk: Option<&Chunk>)
 /// Asks for the sums of the patches of a batch of zones.
 #[inline(always)]
 pub(super) fn fetch_patches<I: Isa>(isa: I, chunks: &[Chunk], zones: &[Zone], batch: Batch) {
-    for (_, at) in batch.iter() {
+    for (_, at) in batch.iter().filter(|_| !batch.is_cached()) {
         for patch in zones[at].members(chunks) {
             fetch(isa, patch, 0..2 * LINE);
         }

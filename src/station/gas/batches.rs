@@ -12,6 +12,9 @@ const FEWEST_BATCHES: usize = 4;
 /// With more than this, batches grow: each one starts with a cold cache.
 const ENOUGH_BATCHES: usize = 64;
 
+/// Fewer batches than this fit the cache of one core.
+const CACHED_BATCHES: usize = 3;
+
 /// A set of small numbers that can be listed and cleared in proportion to its size.
 #[derive(Default)]
 pub(super) struct IdSet {
@@ -90,6 +93,8 @@ pub(super) struct Batch<'a> {
     ids: &'a [u32],
     /// The id at which its part of the columns begins.
     first: usize,
+    /// Whether its pass is small enough to stay in the cache from tick to tick.
+    cached: bool,
 }
 
 impl Batch<'_> {
@@ -99,14 +104,21 @@ impl Batch<'_> {
         self.ids.iter().map(move |&id| (id as usize, id as usize - self.first))
     }
 
-    /// Like [`iter`](Self::iter), with the places of the `N` ids that follow each.
+    /// Like [`iter`](Self::iter), with the places of the `N` ids that follow each, for
+    /// fetching them. A pass that stays in the cache has none.
     #[inline(always)]
     pub fn looking_ahead<const N: usize>(
         self,
     ) -> impl Iterator<Item = (usize, usize, [Option<usize>; N])> {
-        let place = move |index: usize| self.ids.get(index).map(|&id| id as usize - self.first);
+        let ahead = if self.cached { &[] } else { self.ids };
+        let place = move |index: usize| ahead.get(index).map(|&id| id as usize - self.first);
         let with_next = move |(index, (id, at))| (id, at, from_fn(|step| place(index + step + 1)));
         self.iter().enumerate().map(with_next)
+    }
+
+    #[inline(always)]
+    pub fn is_cached(self) -> bool {
+        self.cached
     }
 
     /// The place of any id, if it is no later than this batch's last and in its columns.
@@ -118,24 +130,20 @@ impl Batch<'_> {
 
 /// Cuts ascending `ids` into even batches, each with the part of `columns` that covers it.
 pub(super) fn batches<C: Columns>(ids: &[u32], size: usize, columns: C) -> Batches<'_, C> {
+    let cached = ids.len() < size * CACHED_BATCHES;
     let size = if ids.len() < size * FEWEST_BATCHES {
         size * FEWEST_BATCHES
     } else {
         (ids.len() / ENOUGH_BATCHES).clamp(size, 4 * size)
     };
-    Batches { ids, size, parts: usize::MAX, columns, first: 0 }
+    Batches { ids, size, parts: usize::MAX, columns, first: 0, cached }
 }
 
-/// Like [`batches`], in as few batches as keep `threads` level: each takes a share of what is left.
+/// Like [`batches`] of chunks, in as few as keep `threads` level: each takes a share of what is left.
 pub(super) fn long_batches<C: Columns>(ids: &[u32], threads: usize, columns: C) -> Batches<'_, C> {
     let alone = threads == 1 || ids.len() < CHUNK_BATCH * FEWEST_BATCHES;
-    Batches {
-        ids,
-        size: CHUNK_BATCH,
-        parts: if alone { 1 } else { 2 * threads },
-        columns,
-        first: 0,
-    }
+    let parts = if alone { 1 } else { 2 * threads };
+    Batches { size: CHUNK_BATCH, parts, ..batches(ids, CHUNK_BATCH, columns) }
 }
 
 /// The batches not yet handed out, and what is left of the columns, which begin at id `first`.
@@ -146,6 +154,7 @@ pub(super) struct Batches<'a, C> {
     parts: usize,
     columns: C,
     first: usize,
+    cached: bool,
 }
 
 impl<C> Batches<'_, C> {
@@ -162,7 +171,7 @@ impl<'a, C: Columns> Iterator for Batches<'a, C> {
         let first = mem::replace(&mut self.first, *ids.last()? as usize + 1);
         let part;
         (part, self.columns) = mem::take(&mut self.columns).split(self.first - first);
-        Some((Batch { ids, first }, part))
+        Some((Batch { ids, first, cached: self.cached }, part))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -177,6 +186,6 @@ impl<C: Columns> DoubleEndedIterator for Batches<'_, C> {
         let first = *ids.first()? as usize;
         let part;
         (self.columns, part) = mem::take(&mut self.columns).split(first - self.first);
-        Some((Batch { ids, first }, part))
+        Some((Batch { ids, first, cached: self.cached }, part))
     }
 }

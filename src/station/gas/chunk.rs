@@ -52,6 +52,8 @@ pub(super) struct Chunk {
     pub planes: Vec<Plane>,
     /// A patch keeps its place for as long as its zone lasts.
     pub patches: Vec<Patch>,
+    /// The groups that have an open cell.
+    pub open_groups: u64,
     pub present: Quantities,
     /// A bit for each of the chunk's six faces that gas can cross.
     pub crossed: u8,
@@ -82,6 +84,7 @@ impl Chunk {
         Self {
             planes: Vec::new(),
             patches: Vec::new(),
+            open_groups: 0,
             present: Quantities::default(),
             crossed: 0,
             neighbours: [0; 6],

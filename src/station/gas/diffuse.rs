@@ -5,11 +5,12 @@
 //! mirrored or rotated map.
 
 use super::ahead::Ahead;
-use super::air::{Amounts, ENERGY, QUANTITIES};
+use super::air::{ENERGY, QUANTITIES};
 use super::cells::{AREA, Bits, Cells, DOWN, EAST, NORTH, SIDE, SOUTH, UP, WEST};
 use super::chunk::{Chunk, NO_ZONE, Patch, Pressures};
+use super::gauge::{Gauge, measure};
 use super::halo::Rim;
-use super::lanes::{Gauge, Isa, Lanes, unrolled};
+use super::lanes::{Isa, Lanes, unrolled};
 use super::table::GasTable;
 use super::zones::Zones;
 
@@ -70,7 +71,7 @@ impl Diffusion<'_> {
         isa: I,
         bench: &mut Workbench,
         chunk: &mut Chunk,
-        mut pressures: Option<&mut Pressures>,
+        pressures: Option<&mut Pressures>,
         mut ahead: Ahead,
     ) {
         let (mut live, mut groups) = (Cells::NONE, 0);
@@ -105,13 +106,16 @@ impl Diffusion<'_> {
         }
 
         let faces = [west & live, east & live, north & live, south & live];
-        let sweep = Sweep { before, faces, groups, cv: chunk.cv(self.table) };
+        let sweep = Sweep { before, faces, groups };
         unrolled!(before.len(), |count| {
-            sweep.run(isa, count, chunk, pressures.as_deref_mut(), &mut ahead);
+            sweep.run(isa, count, chunk, &mut ahead);
         });
 
         if chunk.crossed >> DOWN != 0 {
-            self.swap_through_hatches(before, chunk, live, pressures);
+            self.swap_through_hatches(before, chunk, live);
+        }
+        if let Some(pressures) = pressures {
+            measure(isa, (self.table, chunk), groups, pressures, ahead);
         }
     }
 
@@ -147,13 +151,10 @@ impl Diffusion<'_> {
             }
         }
         let (Some(pressures), cv) = (pressures, chunk.cv(self.table)) else { return };
-        unrolled!(chunk.planes.len(), |count| for cell in (0..AREA).step_by(4) {
+        unrolled!(chunk.planes.len(), |count| for group in 0..AREA / 4 {
             ahead.pressures(isa);
-            let mut gauge = Gauge::new(isa);
-            for (at, plane) in chunk.planes[..count].iter().enumerate() {
-                gauge.add(at, isa.load(&plane.0, cell), cv[at]);
-            }
-            gauge.pressure().store(pressures, cell);
+            let gauge = Gauge::read(isa, &chunk.planes[..count], &cv, group);
+            gauge.pressure(isa).store(pressures, group * 4);
         });
     }
 
@@ -198,13 +199,7 @@ impl Diffusion<'_> {
         chunk.crossed >> DOWN != 0 && (any(DOWN) || any(UP))
     }
 
-    fn swap_through_hatches(
-        self,
-        before: &[Padded],
-        chunk: &mut Chunk,
-        live: Cells,
-        mut pressures: Option<&mut Pressures>,
-    ) {
+    fn swap_through_hatches(self, before: &[Padded], chunk: &mut Chunk, live: Cells) {
         for face in [DOWN, UP] {
             for cell in (chunk.faces[face] & live).iter() {
                 let there = self.rims[face].hatch(cell);
@@ -213,9 +208,6 @@ impl Diffusion<'_> {
                     let gain = (there.0[quantity] - before[at].0[padded(cell)]) * 0.125;
                     // Rounding of subnormal amounts could otherwise take one below zero.
                     *amount = (*amount + gain).max(0.0);
-                }
-                if let Some(pressures) = &mut pressures {
-                    pressures[cell] = chunk.pressure(self.table, cell);
                 }
             }
         }
@@ -233,27 +225,18 @@ struct Sweep<'a> {
     before: &'a [Padded],
     faces: [Cells; 4],
     groups: u64,
-    cv: Amounts,
 }
 
 impl Sweep<'_> {
     #[inline(always)]
-    fn run<I: Isa>(
-        &self,
-        isa: I,
-        count: usize,
-        chunk: &mut Chunk,
-        mut pressures: Option<&mut Pressures>,
-        ahead: &mut Ahead,
-    ) {
-        let ([west, east, north, south], airy) = (&self.faces, chunk.airy());
+    fn run<I: Isa>(&self, isa: I, count: usize, chunk: &mut Chunk, ahead: &mut Ahead) {
+        let [west, east, north, south] = &self.faces;
         let (before, planes) = (&self.before[..count], &mut chunk.planes[..count]);
         for group in Bits(self.groups) {
-            ahead.step(isa, count);
+            ahead.step::<4>(isa, count);
             let (cell, at) = (group * 4, padded(group * 4));
             let (to_west, to_east) = (isa.mask(west.lanes(group)), isa.mask(east.lanes(group)));
             let (to_north, to_south) = (isa.mask(north.lanes(group)), isa.mask(south.lanes(group)));
-            let mut gauge = Gauge::new(isa);
             for plane in 0..count {
                 let old = &before[plane].0;
                 let here = isa.load(old, at);
@@ -263,10 +246,6 @@ impl Sweep<'_> {
                 let s = to_south.select(isa.load(old, at + STRIDE), here);
                 let new = blend(isa, here, [w, e, n, s]);
                 new.store(&mut planes[plane].0, cell);
-                gauge.add(plane, new, self.cv[plane]);
-            }
-            if let Some(pressures) = &mut pressures {
-                (gauge.pressure() & isa.mask(airy.lanes(group))).store(*pressures, cell);
             }
         }
     }

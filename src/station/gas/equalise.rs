@@ -8,7 +8,8 @@ use super::air::{Air, Amounts, QUANTITIES};
 use super::cells::{AREA, Bits, Cells};
 use super::chunk::{Chunk, Patch, Plane, Pressures};
 use super::diffuse::mixes;
-use super::lanes::{Gauge, Isa, Lanes, unrolled};
+use super::gauge::measure;
+use super::lanes::{Isa, Lanes, unrolled};
 use super::table::GasTable;
 use super::vent::Flow;
 use super::zones::{Zone, Zones};
@@ -116,7 +117,7 @@ pub(super) fn offer<I: Isa>(
             let mean = isa.splat(zones.zones[patch.zone as usize].mean_kpa);
             let (mut gifts, mut lacks) = ([isa.splat(0.0); QUANTITIES], isa.splat(0.0));
             for_groups!(patch, |group, lanes| {
-                ahead.step(isa, planes.len());
+                ahead.step::<2>(isa, planes.len());
                 let kpa = isa.load(pressures, group * 4);
                 let [give, lack] = give_and_lack(isa, kpa, mean, isa.mask(lanes));
                 lacks = lacks + lack;
@@ -130,6 +131,7 @@ pub(super) fn offer<I: Isa>(
                 patch.amounts[quantities.next().unwrap_or_default()] = gift.sum();
             }
         }
+        ahead.finish(isa, count);
     });
 }
 
@@ -143,7 +145,7 @@ pub(super) fn settle<I: Isa>(
     pressures: &mut Pressures,
     mut ahead: Ahead,
 ) {
-    let cv = chunk.cv(table);
+    let mut groups = 0;
     unrolled!(chunk.planes.len(), |count| {
         for patch in chunk.patches.iter().filter(|patch| mixes(zones, patch)) {
             let zone = &zones.zones[patch.zone as usize];
@@ -154,7 +156,8 @@ pub(super) fn settle<I: Isa>(
                 draw[plane] = zone.draw.0[quantity];
                 inflow[plane] = outside.0[quantity] * zone.flow.inflow;
             }
-            let step = Step { zone, patch, cv: &cv, draw: &draw, inflow: &inflow };
+            groups |= patch.groups;
+            let step = Step { zone, patch, draw: &draw, inflow: &inflow };
             if zone.flow != Flow::NONE {
                 step.run::<I, true>(isa, &mut chunk.planes[..count], pressures, &mut ahead);
             } else if zone.levels {
@@ -162,13 +165,13 @@ pub(super) fn settle<I: Isa>(
             }
         }
     });
+    measure(isa, (table, chunk), groups, pressures, ahead);
 }
 
 /// What [`settle`] does to one patch. The amounts are by plane.
 struct Step<'a> {
     zone: &'a Zone,
     patch: &'a Patch,
-    cv: &'a Amounts,
     draw: &'a Amounts,
     inflow: &'a Amounts,
 }
@@ -179,18 +182,17 @@ impl Step<'_> {
         &self,
         isa: I,
         planes: &mut [Plane],
-        kpas: &mut Pressures,
+        kpas: &Pressures,
         ahead: &mut Ahead,
     ) {
         let (mean, keep) = (isa.splat(self.zone.mean_kpa), isa.splat(self.zone.flow.keep));
         let levels = isa.mask(if self.zone.levels { 15 } else { 0 });
         for_groups!(self.patch, |group, lanes| {
-            ahead.step(isa, planes.len());
+            ahead.step::<4>(isa, planes.len());
             let cell = group * 4;
             let (kpa, mask) = (isa.load(kpas, cell), isa.mask(lanes));
             let [give, lack] =
                 give_and_lack(isa, kpa, mean, if VENTS { mask & levels } else { mask });
-            let mut gauge = Gauge::new(isa);
             for (at, plane) in planes.iter_mut().enumerate() {
                 let old = isa.load(&plane.0, cell);
                 let mut new = old + (lack * isa.splat(self.draw[at]) - old * give);
@@ -198,9 +200,7 @@ impl Step<'_> {
                     new = (new * keep + isa.splat(self.inflow[at])).over(old, lanes);
                 }
                 new.store(&mut plane.0, cell);
-                gauge.add(at, new, self.cv[at]);
             }
-            gauge.pressure().over(kpa, lanes).store(kpas, cell);
         });
     }
 }

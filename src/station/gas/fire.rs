@@ -7,7 +7,8 @@ use super::air::{Air, ENERGY, Quantities};
 use super::batches::{CHUNK_BATCH, IdSet, batches};
 use super::cells::{Bits, Cells};
 use super::chunk::{Chunk, Pressures};
-use super::lanes::{Gauge, Isa, vectorized};
+use super::gauge::Gauge;
+use super::lanes::{Isa, vectorized};
 use super::table::{GasTable, Reaction};
 use super::{Atmosphere, CELL_VOLUME_L};
 use crate::Pool;
@@ -140,10 +141,7 @@ fn hot_cells<I: Isa>(isa: I, table: &GasTable, chunk: &Chunk) -> Cells {
     let lowest_k = possible.map(|reaction| reaction.ignition_k).fold(f64::MAX, f64::min);
     let (cv, mut hot) = (chunk.cv(table), Cells::NONE);
     for group in Bits(chunk.airy().groups()) {
-        let mut gauge = Gauge::new(isa);
-        for (at, plane) in chunk.planes.iter().enumerate() {
-            gauge.add(at, isa.load(&plane.0, group * 4), cv[at]);
-        }
+        let gauge = Gauge::read(isa, &chunk.planes, &cv, group);
         // The margin leaves cells at the threshold itself to the exact test.
         let threshold = gauge.capacity * isa.splat(lowest_k * 0.99);
         hot.add_lanes(group, gauge.energy.above(threshold).bits());

@@ -139,7 +139,7 @@ impl Grid {
             passable(&self.chunks[id]) & self.facing(id, face, passable)
         });
         let chunk = &mut self.chunks[id];
-        (chunk.faces, chunk.crossed) = (faces, 0);
+        (chunk.faces, chunk.crossed, chunk.open_groups) = (faces, 0, chunk.open.groups());
         for (face, cells) in faces.into_iter().enumerate() {
             chunk.crossed |= u8::from(cells.cross(face).any()) << face;
         }

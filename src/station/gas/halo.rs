@@ -10,7 +10,7 @@ use super::ahead::fetch;
 use super::air::{Air, Quantities};
 use super::batches::{Batch, IdSet};
 use super::cells::{AREA, Bits, DOWN, EAST, NORTH, SIDE, SOUTH, WEST};
-use super::chunk::Chunk;
+use super::chunk::{Chunk, Plane};
 use super::lanes::Isa;
 
 /// For each face of a chunk, which of its batch's rims it meets. Between passes all are 0, which
@@ -112,8 +112,14 @@ impl Halo {
             let around = Bits((*crossed).into()).map(|face| (face, neighbours[face] as usize));
             around.filter(|&(_, other)| batch.place(other).is_none() && active.contains(other))
         };
+        // Each loop asks the cache for what the next one reads, so that the waits overlap.
         for (id, _) in batch.iter() {
-            outside(id).for_each(|(_, other)| fetch(isa, &chunks[other], 0..1));
+            fetch(isa, &chunks[id], 0..offset_of!(Chunk, open));
+        }
+        for (id, _) in batch.iter() {
+            for (face, other) in outside(id) {
+                fetch_row(isa, &chunks[other], face ^ 1);
+            }
         }
         for (id, at) in batch.iter() {
             for (face, other) in outside(id) {
@@ -167,7 +173,16 @@ pub(super) fn fetch_south<I: Isa>(
     if let Some(chunk) = south(after) {
         fetch(isa, chunk, 0..offset_of!(Chunk, crossed));
     }
-    for plane in south(next).map_or(&[][..], |chunk| &chunk.planes) {
-        fetch(isa, plane, 0..size_of::<Side>());
+    if let Some(chunk) = south(next) {
+        fetch_row(isa, chunk, NORTH);
+    }
+}
+
+/// Asks the cache for a chunk's last row if `face` is to the south, and else for its first.
+#[inline(always)]
+fn fetch_row<I: Isa>(isa: I, chunk: &Chunk, face: usize) {
+    let start = if face == SOUTH { size_of::<Plane>() - size_of::<Side>() } else { 0 };
+    for plane in &chunk.planes {
+        fetch(isa, plane, start..start + size_of::<Side>());
     }
 }

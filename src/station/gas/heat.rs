@@ -15,8 +15,9 @@ use super::air::{Amounts, LEAST_MOLES};
 use super::batches::{CHUNK_BATCH, batches};
 use super::cells::{AREA, Bits, Cells};
 use super::chunk::{Chunk, Plane, Pressures};
+use super::gauge::Gauge;
 use super::grid::CellId;
-use super::lanes::{Gauge, Isa, unrolled, vectorized};
+use super::lanes::{Isa, unrolled, vectorized};
 use crate::Pool;
 
 impl Atmosphere {
@@ -57,15 +58,13 @@ impl Atmosphere {
         pool.for_each(work, |(batch, (chunks, pressures))| {
             let (mut heat, mut quanta) = (ChunkHeat::new(least_kpa), 0i128);
             vectorized!(pool, |isa| for (id, at, next) in batch.looking_ahead() {
-                let ahead = Ahead::new(isa, chunks, Some(pressures), at, next);
+                let mut ahead = Ahead::new(isa, chunks, Some(pressures), at, next);
+                ahead = ahead.only(next[0].map_or(0, |next| fetch_heat(isa, sums, id - at + next)));
                 heat.collect(sums, id);
-                if let Some(next) = next[0] {
-                    fetch_heated(isa, &ahead, sums, id - at + next, &chunks[next]);
-                }
                 let (chunk, pressures) = (&mut chunks[at], &mut pressures[at]);
                 let cv = chunk.cv(table);
-                let (changed, joules) =
-                    unrolled!(chunk.planes.len(), |n| heat.apply(isa, n, &cv, chunk, pressures));
+                let (changed, joules) = unrolled!(chunk.planes.len(), |n| heat
+                    .apply(isa, n, &cv, chunk, pressures, ahead));
                 quanta = quanta.wrapping_add(to_quanta(joules));
                 for patch in chunk.patches.iter().filter(|patch| (patch.cells & changed).any()) {
                     zones.wake(patch.zone as usize);
@@ -82,17 +81,13 @@ impl Atmosphere {
     }
 }
 
-/// Asks the cache for the lines of a chunk that have heat, and for that heat.
+/// Asks the cache for a chunk's heat, and returns the groups that have any.
 #[inline(always)]
-fn fetch_heated<I: Isa>(isa: I, ahead: &Ahead, sums: &[HeatSums], id: usize, chunk: &Chunk) {
-    let groups = sums.iter().fold(0, |groups, sums| groups | sums.groups(id));
-    for block in sums.iter().flat_map(|sums| sums.blocks(id)) {
+fn fetch_heat<I: Isa>(isa: I, sums: &[HeatSums], chunk: usize) -> u64 {
+    for block in sums.iter().flat_map(|sums| sums.blocks(chunk)) {
         fetch(isa, block, 0..size_of_val(block));
     }
-    // A line holds two groups.
-    for group in Bits((groups | groups >> 1) & 0x5555_5555_5555_5555) {
-        ahead.group(isa, chunk.planes.len(), group);
-    }
+    sums.iter().fold(0, |groups, sums| groups | sums.groups(chunk))
 }
 
 /// The heat of all threads for the chunk at hand.
@@ -155,15 +150,14 @@ impl ChunkHeat {
         cv: &Amounts,
         chunk: &mut Chunk,
         pressures: &mut Pressures,
+        mut ahead: Ahead,
     ) -> (Cells, f64) {
         let (airy, planes) = (chunk.airy(), &mut chunk.planes[..count]);
         let (zero, mut changed) = (isa.splat(0.0), Cells::NONE);
         let mut taken = zero;
         for group in Bits(if count == 0 { 0 } else { self.groups }) {
-            let (cell, mut gauge) = (group * 4, Gauge::new(isa));
-            for (at, plane) in planes.iter().enumerate() {
-                gauge.add(at, isa.load(&plane.0, cell), cv[at]);
-            }
+            ahead.line(isa, count);
+            let (cell, mut gauge) = (group * 4, Gauge::read(isa, planes, cv, group));
             let airy = isa.mask(airy.lanes(group));
             let dense = isa.load(pressures, cell).above(isa.splat(self.least_kpa));
             let offered = isa.load(&self.joules.0, cell).max(zero - gauge.energy);
@@ -173,8 +167,9 @@ impl ChunkHeat {
             changed.add_lanes(group, (heat.above(zero) | zero.above(heat)).bits());
             gauge.energy = gauge.energy + heat;
             gauge.energy.store(&mut planes[0].0, cell);
-            (gauge.pressure() & airy).store(pressures, cell);
+            (gauge.pressure(isa) & airy).store(pressures, cell);
         }
+        ahead.finish(isa, count);
         (changed, taken.sum())
     }
 }

@@ -5,9 +5,6 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Sub};
 
-use super::CELL_VOLUME_L;
-use super::air::GAS_CONSTANT;
-
 /// Runs an expression with `$isa` bound to the pool's instruction set.
 macro_rules! vectorized {
     ($pool:expr, |$isa:ident| $body:expr) => {
@@ -268,39 +265,5 @@ impl<I: Isa> Lanes<I> {
     #[inline(always)]
     pub fn sum(self) -> f64 {
         (self.1[0] + self.1[2]) + (self.1[1] + self.1[3])
-    }
-}
-
-/// Gathers a group's planes, in order, into what its pressure depends on.
-#[derive(Clone, Copy)]
-pub(super) struct Gauge<I> {
-    pub energy: Lanes<I>,
-    pub moles: Lanes<I>,
-    pub capacity: Lanes<I>,
-}
-
-impl<I: Isa> Gauge<I> {
-    #[inline(always)]
-    pub fn new(isa: I) -> Self {
-        let zero = isa.splat(0.0);
-        Self { energy: zero, moles: zero, capacity: zero }
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, plane: usize, amount: Lanes<I>, cv: f64) {
-        let capacity = amount * amount.0.splat(cv);
-        match plane {
-            0 => self.energy = amount,
-            1 => (self.moles, self.capacity) = (amount, capacity),
-            _ => (self.moles, self.capacity) = (self.moles + amount, self.capacity + capacity),
-        }
-    }
-
-    /// The same bits as [`pressure_kpa`](super::air::pressure_kpa) gives for a cell.
-    #[inline(always)]
-    pub fn pressure(self) -> Lanes<I> {
-        let isa = self.energy.0;
-        let per_capacity = self.moles / self.capacity.max(isa.splat(f64::MIN_POSITIVE));
-        per_capacity * self.energy * isa.splat(GAS_CONSTANT / CELL_VOLUME_L)
     }
 }

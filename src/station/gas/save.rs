@@ -12,10 +12,12 @@ use serde_bytes::ByteArray;
 use thiserror::Error;
 
 use super::Atmosphere;
+use super::ahead::Ahead;
 use super::air::{Air, MOST_HELD, Quantities};
-use super::cells::{AREA, Bits, Cells};
+use super::cells::{AREA, Cells};
 use super::chunk::{Chunk, Plane};
-use super::lanes::{Gauge, Isa, Portable};
+use super::gauge::measure;
+use super::lanes::Portable;
 use super::ledger::Ledger;
 use super::table::GasTable;
 use super::tile::Tile;
@@ -123,15 +125,8 @@ impl Saved<'_> {
             }
             let id = grid.insert(saved.restore(table).map_err(invalid)?);
             let chunk = &grid.chunks[id];
-            let (cv, airy) = (chunk.cv(table), chunk.airy());
-            for group in Bits(airy.groups()) {
-                let mut gauge = Gauge::new(Portable);
-                for (at, plane) in chunk.planes.iter().enumerate() {
-                    gauge.add(at, Portable.load(&plane.0, group * 4), cv[at]);
-                }
-                let kpa = gauge.pressure() & Portable.mask(airy.lanes(group));
-                kpa.store(&mut grid.pressures[id], group * 4);
-            }
+            let (groups, pressures) = (chunk.airy().groups(), &mut grid.pressures[id]);
+            measure(Portable, (table, chunk), groups, pressures, Ahead::NOTHING);
             fire.note(table, chunk.present);
             fire.watched.insert(id);
             fire.burning.extend(chunk.burning.any().then_some(id as u32));
