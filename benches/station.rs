@@ -111,7 +111,7 @@ fn measure(app: &mut App) -> Vec<(&'static str, f64)> {
 
     let start = Instant::now();
     for tile in [Tile::OpenDoor, Tile::ShutDoor].into_iter().cycle().take(TICKS as usize) {
-        app.world_mut().apply_command(SetTile { at: Pos::new(25, 4, 0), tile }).unwrap();
+        app.world_mut().apply_command(SetTile::new(Pos::new(25, 4, 0), tile)).unwrap();
         app.world_mut().resource_mut::<Atmosphere>().rebuild_zones();
     }
     times.push(("one door", start.elapsed()));

@@ -71,5 +71,5 @@ layout = '''
 
 fn main() -> Result<ExitCode> {
     let greenhouse = Scenario::parse("greenhouse.toml", GREENHOUSE)?;
-    Ok(Program::new().with_plugin(|| plants).with_demo(greenhouse).main())
+    Ok(Program::simloop().with_plugin(|| plants).with_demo(greenhouse).main())
 }

@@ -22,7 +22,7 @@ fn main() -> AppExit {
     app.world_mut().resource_mut::<SimSettings>().speed = 4.0;
 
     let mut agenda = app.world_mut().resource_mut::<Agenda>();
-    agenda.at_tick(2, SetSpeed { value: 16.0 });
+    agenda.at_tick(2, SetSpeed::new(16.0));
     agenda.at_tick(6, Quit);
     app.run()
 }

@@ -13,7 +13,7 @@
 //! let map = StreetMap::from_fn(21, 21, |cell| cell.x % 4 == 0 || cell.y % 4 == 0)?;
 //! CityPlan::new(map, 100).build(app.world_mut())?;
 //! app.run_ticks(10)?;
-//! app.world_mut().apply_command(SetStreet { at: Cell::new(4, 4), open: false })?;
+//! app.world_mut().apply_command(SetStreet::new(Cell::new(4, 4), false))?;
 //! app.run_ticks(10)?;
 //! assert!(app.world().resource::<City>().trips() > 100);
 //! # Ok::<(), Box<dyn std::error::Error>>(())

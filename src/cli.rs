@@ -6,7 +6,6 @@
 mod args;
 mod csv_log;
 mod failure;
-#[cfg(feature = "station")]
 mod new;
 #[cfg(feature = "city")]
 mod paths;
@@ -29,7 +28,7 @@ use crate::{Pool, SimLoopPlugins, Snapshot};
 use args::{Arguments, Command, Source};
 use failure::Failure;
 
-/// `simloop`, with whatever a game adds to it.
+/// The command line of `simloop`, for a game's own plugins or for the built-in ones.
 ///
 /// ```no_run
 /// # struct FarmPlugin;
@@ -43,6 +42,9 @@ use failure::Failure;
 pub struct Program {
     plugins: Vec<Box<dyn Fn(&mut App)>>,
     demo: Option<Scenario>,
+    /// What `new` writes, if that is not the demo.
+    starter: Option<Scenario>,
+    runs_unasked: bool,
 }
 
 impl std::fmt::Debug for Program {
@@ -52,12 +54,27 @@ impl std::fmt::Debug for Program {
 }
 
 impl Program {
-    /// The program with the station and the city, as far as their features are on.
+    /// A program with the runtime alone.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Adds the plugins that `make` returns to each app that the program builds, after its own.
+    /// `simloop` itself: the station, its demo and the city, as far as their features are on.
+    pub fn simloop() -> Self {
+        let program = Self::new();
+        #[cfg(feature = "station")]
+        let program = Self {
+            demo: Some(crate::station::demo()),
+            starter: Some(crate::station::starter()),
+            ..program.with_plugin(|| crate::station::StationPlugin)
+        };
+        #[cfg(feature = "city")]
+        let program = program.with_plugin(|| crate::city::CityPlugin);
+        program
+    }
+
+    /// Adds the plugins that `make` returns to each app that the program builds, in the order
+    /// of these calls.
     pub fn with_plugin<M, P: bevy_app::Plugins<M>>(
         mut self,
         make: impl Fn() -> P + 'static,
@@ -67,13 +84,14 @@ impl Program {
     }
 
     /// Sets the scenario that runs when none is named, and when there are no arguments at all.
+    /// It is also what `new` writes.
     pub fn with_demo(self, demo: Scenario) -> Self {
-        Self { demo: Some(demo), ..self }
+        Self { demo: Some(demo), starter: None, runs_unasked: true, ..self }
     }
 
     /// Reads the process's arguments, and does what they say.
     pub fn main(self) -> ExitCode {
-        let just_run = self.demo.is_some() && std::env::args_os().len() == 1;
+        let just_run = self.runs_unasked && std::env::args_os().len() == 1;
         let arguments =
             Arguments::parse_from(std::env::args_os().chain(just_run.then(|| "run".into())));
         // A program that has set up its own logging keeps it.
@@ -88,8 +106,7 @@ impl Program {
         let done = match arguments.command {
             Command::Run(run) => run.execute(&self, pool),
             Command::Verify(verify) => verify.execute(&self, &pool),
-            #[cfg(feature = "station")]
-            Command::New(new) => new.execute(),
+            Command::New(new) => new.execute(self.starter.as_ref().or(self.demo.as_ref())),
             #[cfg(feature = "city")]
             Command::Paths(paths) => paths.execute(&pool),
             #[cfg(feature = "server")]
@@ -99,10 +116,6 @@ impl Program {
     }
 
     fn add_plugins(&self, app: &mut App) {
-        #[cfg(feature = "station")]
-        app.add_plugins(crate::station::StationPlugin);
-        #[cfg(feature = "city")]
-        app.add_plugins(crate::city::CityPlugin);
         self.plugins.iter().for_each(|add| add(app));
     }
 
@@ -115,15 +128,12 @@ impl Program {
     }
 
     fn scenario(&self, path: Option<&Path>, seed: Option<u64>) -> Result<Scenario, Failure> {
-        #[cfg(feature = "station")]
-        let demo = || self.demo.clone().or_else(|| Some(crate::station::demo()));
-        #[cfg(not(feature = "station"))]
-        let demo = || self.demo.clone();
         let scenario = match path {
             Some(path) => Scenario::open(path)?,
-            None => {
-                demo().ok_or_else(|| Failure::input("name a scenario file; there is no demo"))?
-            }
+            None => self
+                .demo
+                .clone()
+                .ok_or_else(|| Failure::input("name a scenario file; there is no demo"))?,
         };
         Ok(match seed {
             Some(seed) => scenario.with_seed(seed),

@@ -13,6 +13,8 @@ pub(crate) mod health;
 
 pub(crate) mod state;
 
+pub(crate) mod sealed;
+
 use bevy_app::{PluginGroup, PluginGroupBuilder};
 
 /// The whole runtime: state, health, jobs, stepping and managers.

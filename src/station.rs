@@ -81,6 +81,13 @@ impl Plugin for StationPlugin {
     }
 }
 
+/// A commented scenario to begin with.
+#[cfg(feature = "cli")]
+pub(crate) fn starter() -> Scenario {
+    let starter = Scenario::parse("scenario.toml", include_str!("../assets/starter.toml"));
+    starter.expect("it is valid TOML").with_file("deck.txt", include_str!("../assets/deck.txt"))
+}
+
 /// The built-in demo: a small station that lives on its own life support, through a breach and a
 /// brownout.
 pub fn demo() -> Scenario {

@@ -1,5 +1,5 @@
 //! The `simloop` program.
 
 fn main() -> std::process::ExitCode {
-    bevy_simloop::cli::Program::new().main()
+    bevy_simloop::cli::Program::simloop().main()
 }

@@ -68,12 +68,20 @@ fn is_open(map: &StreetMap, mut from: Cell, to: Cell) -> bool {
 ///
 /// Searches under way keep the map that they started with. Walkers whose way it closes ask again.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct SetStreet {
     /// The cell.
     #[serde(deserialize_with = "position")]
     pub at: Cell,
     /// Whether it can be walked on.
     pub open: bool,
+}
+
+impl SetStreet {
+    /// Opens or closes this cell.
+    pub fn new(at: impl Into<Cell>, open: bool) -> Self {
+        Self { at: at.into(), open }
+    }
 }
 
 fn position<'de, D: Deserializer<'de>>(input: D) -> Result<Cell, D::Error> {

@@ -8,6 +8,7 @@ use super::agent::{Agent, Countdown, Errand};
 use super::search::{JumpPointSearch, Path, PathSolver};
 use super::state::City;
 use super::streets::{Cell, StreetMap};
+use crate::runtime::sealed::Sealed;
 use crate::{Job, JobAppExt, JobRequest, JobResult, Jobs};
 
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
@@ -81,7 +82,7 @@ pub(super) fn add_default_solver(app: &mut App) {
 }
 
 /// Changes how a city finds its paths.
-pub trait CityAppExt {
+pub trait CityAppExt: Sealed {
     /// Has `solver` answer all later searches, in place of [`JumpPointSearch`].
     ///
     /// If it panics, or gives a path that isn't a walkable one from the start to the goal, that

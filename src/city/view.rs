@@ -121,7 +121,7 @@ impl MapView for CityView {
         found.readings.insert("open".to_owned(), open.into());
         found.readings.insert("agents".to_owned(), here.len().into());
         let label = if open { "Close street" } else { "Open street" };
-        found.actions.push(Action::new(label, SetStreet { at, open: !open }));
+        found.actions.push(Action::new(label, SetStreet::new(at, !open)));
         found
     }
 }

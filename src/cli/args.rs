@@ -44,7 +44,6 @@ pub(super) enum Command {
     /// Run a scenario several ways, and name the first step and part of the state that differ
     Verify(super::verify::Verify),
     /// Write a commented starter scenario into a folder
-    #[cfg(feature = "station")]
     New(super::new::New),
 }
 

@@ -7,12 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::failure::{Failure, print};
-use crate::scenario::FileError;
-
-const FILES: [(&str, &str); 2] = [
-    ("scenario.toml", include_str!("../../assets/starter.toml")),
-    ("deck.txt", include_str!("../../assets/deck.txt")),
-];
+use crate::scenario::{FileError, Scenario};
 
 #[derive(Args, Debug)]
 pub(super) struct New {
@@ -22,8 +17,12 @@ pub(super) struct New {
 }
 
 impl New {
-    pub(super) fn execute(self) -> Result<(), Failure> {
-        let files = FILES.map(|(name, text)| (self.folder.join(name), text));
+    pub(super) fn execute(self, starter: Option<&Scenario>) -> Result<(), Failure> {
+        let starter =
+            starter.ok_or_else(|| Failure::input("this program has no scenario to write"))?;
+        let files =
+            starter.files("scenario.toml").map(|(name, text)| (self.folder.join(name), text));
+        let files: Vec<_> = files.collect();
         if let Some((path, _)) = files.iter().find(|(path, _)| path.exists()) {
             return Err(FileError::new(path, "it exists already, and is left as it is").into());
         }
@@ -33,7 +32,9 @@ impl New {
                 File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
             written.map_err(|error| FileError::new(path, error))?;
         }
-        let [scenario, map] = files.map(|(path, _)| path.display().to_string());
-        print(format!("wrote {scenario} and {map}\nrun it with: simloop run \"{scenario}\""))
+        let paths: Vec<_> = files.iter().map(|(path, _)| path.display().to_string()).collect();
+        let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+        let program = program.file_stem().unwrap_or_default().display();
+        print(format!("wrote {}\nrun it with: {program} run \"{}\"", paths.join(" and "), paths[0]))
     }
 }

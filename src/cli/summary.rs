@@ -140,10 +140,12 @@ fn profile(profile: &Value) -> Vec<String> {
         lines.push(row("backlog", &profile["backlog"]));
     }
     let ms = |value: &Value| value.as_f64().unwrap_or(0.0);
-    if !list(&profile["phases"]).is_empty() {
+    let phases: Vec<_> =
+        list(&profile["phases"]).iter().filter(|it| it["total_ms"] != 0.0).collect();
+    if !phases.is_empty() {
         lines.push(format!("\n{:>12}  phase", "total ms"));
     }
-    for phase in list(&profile["phases"]) {
+    for phase in phases {
         lines.push(format!("{:>12.3}  {}", ms(&phase["total_ms"]), plain(&phase["name"])));
     }
     lines.push(format!("\n{:>12}{:>10}{:>12}  system", "total ms", "max ms", "runs"));

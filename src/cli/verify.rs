@@ -1,8 +1,10 @@
 //! `simloop verify`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
+use indicatif::ProgressBar;
 
 use super::Program;
 use super::args::Length;
@@ -28,10 +30,13 @@ impl Verify {
             let script = scenario.set_up(app.world_mut())?;
             self.length.in_steps(app.world().resource(), script.ticks_left(app.world()))
         };
+        let progress = ProgressBar::new_spinner().with_message("running it several ways");
+        progress.enable_steady_tick(Duration::from_millis(200));
         let verdict = verify_on(pool, steps, |app| {
             program.add_plugins(app);
             Ok(scenario.set_up(app.world_mut()).map(drop)?)
         });
+        progress.finish_and_clear();
         let verdict = verdict.map_err(Failure::check)?;
         print(&verdict)?;
         if verdict.passed() { Ok(()) } else { Err(Failure::check("the runs don't all agree")) }

@@ -27,7 +27,7 @@ impl Plugin for HealthPlugin {
             .init_resource::<profile::Profile>()
             .init_resource::<release::Releasers>()
             .init_resource::<schedules::Guards>()
-            .save_part::<faults::Faults>("quarantine")
+            .save_part::<faults::Standing>("quarantine")
             .add_command::<release::Release>();
     }
 }

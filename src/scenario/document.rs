@@ -56,6 +56,12 @@ impl Scenario {
         &self.path
     }
 
+    /// Its own text under `name`, and then the files that came with it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn files<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        std::iter::once((name, &*self.text)).chain(self.attached.iter().copied())
+    }
+
     /// Reads a text file that the scenario names, and returns its path too, for errors.
     pub fn read_file(&self, name: &str) -> Result<(PathBuf, String), FileError> {
         let path = self.path.parent().unwrap_or(Path::new("")).join(name);

@@ -92,12 +92,5 @@ pub fn read_text(path: &Path) -> Result<String, FileError> {
     if text.len() as u64 > LARGEST_FILE {
         return Err(too_large());
     }
-    // UTF-16 with no byte order mark can pass for UTF-8, with a NUL beside each letter.
-    if text.contains('\0') {
-        return Err(FileError::new(
-            path,
-            "it has NUL characters, as UTF-16 does; save it as UTF-8",
-        ));
-    }
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }

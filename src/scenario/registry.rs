@@ -14,6 +14,7 @@ use super::file::FileError;
 use super::map::{MapView, MapViews};
 use crate::InputError;
 use crate::input::read;
+use crate::runtime::sealed::Sealed;
 
 /// Why a section was refused.
 #[derive(Error, Clone, Debug)]
@@ -64,7 +65,7 @@ pub(super) struct Spellings(pub(super) Vec<fn(&mut Value, &World)>);
 
 /// Adds a simulation's own sections, readings and maps. Its commands need nothing more than
 /// [`add_command`](crate::CommandAppExt::add_command) to work as events.
-pub trait ScenarioAppExt {
+pub trait ScenarioAppExt: Sealed {
     /// Calls `set_up` with the value of the top-level `key`, if a scenario has it. Sections run in
     /// the order of these calls, after the seed is set.
     ///

@@ -96,6 +96,9 @@ impl Scenario {
         let sections = world.get_resource::<Sections>().cloned().unwrap_or_default().0;
         let names: Vec<&str> = sections.iter().map(|(key, _)| *key).collect();
         let own: OwnKeys = read_beside(&Value::Object(self.keys.clone()), &names)?;
+        if self.keys.keys().all(|key| key == "seed") {
+            tracing::warn!("{} is empty, so it sets nothing up", self.path().display());
+        }
         world.insert_resource(Random::new(own.seed));
         for (key, set_up) in &sections {
             if let Some(value) = self.keys.get(*key) {

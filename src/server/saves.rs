@@ -52,9 +52,17 @@ impl Saves {
 /// The `save` command: writes `NAME.simsave` in the server's folder of saves. The file follows a
 /// moment after the command is applied; HTTP and the console answer once it is there.
 #[derive(Serialize, Deserialize, Clone, Debug)]
+#[non_exhaustive]
 pub struct Save {
     /// Letters, digits, blanks, `-`, `_` and `.`.
     pub name: String,
+}
+
+impl Save {
+    /// Saves under this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into() }
+    }
 }
 
 impl SimCommand for Save {
@@ -87,9 +95,17 @@ impl SimCommand for Save {
 /// The `load` command: replaces the world by that of `NAME.simsave` in the server's folder of
 /// saves. Holds stay as they are, and the speed is the configured one again.
 #[derive(Serialize, Deserialize, Clone, Debug)]
+#[non_exhaustive]
 pub struct Load {
     /// The name that it was saved under.
     pub name: String,
+}
+
+impl Load {
+    /// Loads the save of this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into() }
+    }
 }
 
 impl SimCommand for Load {

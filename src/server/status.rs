@@ -27,7 +27,7 @@ pub(super) struct Report {
     frame: u64,
     pub(super) profile: Value,
     pub(super) faults: Vec<Fault>,
-    pub(super) given_up_s: [(Limit, f64); 3],
+    pub(super) given_up_s: Vec<(Limit, f64)>,
     pub(super) saves: SaveLog,
     pub(super) journal_error: Option<String>,
     taken: Instant,
@@ -41,10 +41,11 @@ impl Report {
         // A game's own readings run here, and one that panics must not blind the operator.
         let read = catch_panic(|| (report(world), hash(world)));
         let (readings, hash) = read.unwrap_or_else(|panic| {
-            world.resource_mut::<Faults>().report("a reading", "the report", vitals.frame, &panic);
+            Faults::report_now(world, "a reading", "the report", &panic);
             let faults = reading(world, "faults").map(|it| ("faults".to_owned(), it));
             (faults.into_iter().collect(), None)
         });
+        let speed = world.resource::<SimSpeed>();
         let journal_error = world.get_resource::<Recorder>().and_then(Recorder::failure);
         Self {
             readings,
@@ -52,7 +53,7 @@ impl Report {
             frame: vitals.frame,
             profile: profile_report(world),
             faults: world.resource::<Faults>().iter().cloned().collect(),
-            given_up_s: Limit::ALL.map(|it| (it, world.resource::<SimSpeed>().given_up_s(it))),
+            given_up_s: Limit::all().map(|it| (it, speed.given_up_s(it))).collect(),
             saves: world.resource::<Saves>().log(),
             journal_error: journal_error.map(str::to_owned),
             taken: Instant::now(),

@@ -67,7 +67,7 @@ pub(super) fn by_gas(
 ) -> Result<Vec<(Gas, f64)>, InputError> {
     let mut found = BTreeMap::new();
     for (name, &amount) in amounts {
-        let gas = table.read(name).map_err(|error| error.under(name))?;
+        let gas = table.find(name).map_err(|error| error.under(name))?;
         if found.insert(gas, amount).is_some() {
             return Err(InputError::new(format!("the gas `{name}` is named twice")).under(name));
         }

@@ -47,11 +47,19 @@ macro_rules! command_at {
 
 /// The `set-tile` command.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct SetTile {
     /// The cell.
     pub at: Pos,
     /// What it becomes.
     pub tile: Tile,
+}
+
+impl SetTile {
+    /// Makes a cell this tile.
+    pub fn new(at: impl Into<Pos>, tile: Tile) -> Self {
+        Self { at: at.into(), tile }
+    }
 }
 
 command_at!(
@@ -66,9 +74,17 @@ command_at!(
 
 /// The `ignite` command.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Ignite {
     /// The cell that gets a spark.
     pub at: Pos,
+}
+
+impl Ignite {
+    /// Gives this cell a spark.
+    pub fn new(at: impl Into<Pos>) -> Self {
+        Self { at: at.into() }
+    }
 }
 
 command_at!(Ignite, "ignite", "at: gives a cell a spark", |this, world| {
@@ -78,9 +94,17 @@ command_at!(Ignite, "ignite", "at: gives a cell a spark", |this, world| {
 
 /// The `cut-cable` command. It replies with `cut`: whether there was one.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct CutCable {
     /// The cell.
     pub at: Pos,
+}
+
+impl CutCable {
+    /// Cuts the cable in this cell.
+    pub fn new(at: impl Into<Pos>) -> Self {
+        Self { at: at.into() }
+    }
 }
 
 command_at!(CutCable, "cut-cable", "at: removes a cell's cable", |this, world| {
@@ -89,9 +113,17 @@ command_at!(CutCable, "cut-cable", "at: removes a cell's cable", |this, world| {
 
 /// The `cut-pipe` command. It replies with `cut`: whether there was one.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct CutPipe {
     /// The cell, which gets the pipe's share of the gas.
     pub at: Pos,
+}
+
+impl CutPipe {
+    /// Cuts the pipe in this cell.
+    pub fn new(at: impl Into<Pos>) -> Self {
+        Self { at: at.into() }
+    }
 }
 
 command_at!(
@@ -108,6 +140,7 @@ command_at!(
 
 /// The `add-gas` command.
 #[derive(Serialize, Deserialize, Clone, Debug)]
+#[non_exhaustive]
 pub struct AddGas {
     /// The cell.
     pub at: Pos,
@@ -119,16 +152,28 @@ pub struct AddGas {
     pub temperature_k: f64,
 }
 
-fn room_temperature_k() -> f64 {
-    ROOM_TEMPERATURE_K
-}
-
 impl AddGas {
+    /// Adds these moles of gas to a cell, at 293.15 K.
+    pub fn new(at: impl Into<Pos>, moles: &[(&str, f64)]) -> Self {
+        let moles = moles.iter().map(|&(name, moles)| (name.to_owned(), moles)).collect();
+        Self { at: at.into(), moles, temperature_k: ROOM_TEMPERATURE_K }
+    }
+
+    /// Sets the temperature of the new gas.
+    #[must_use]
+    pub fn with_temperature_k(self, temperature_k: f64) -> Self {
+        Self { temperature_k, ..self }
+    }
+
     fn air(&self, world: &World) -> Result<Air, InputError> {
         let table = world.resource::<Atmosphere>().table();
         let moles = by_gas(table, &self.moles).map_err(|error| error.under("moles"))?;
         Air::from_moles(table, moles, self.temperature_k).map_err(InputError::new)
     }
+}
+
+fn room_temperature_k() -> f64 {
+    ROOM_TEMPERATURE_K
 }
 
 impl SimCommand for AddGas {
@@ -150,6 +195,7 @@ impl SimCommand for AddGas {
 
 /// The `lay-cable` command, and a scenario's `[[cable]]`.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct LayCable {
     /// One corner of a rectangle.
     pub from: Pos,
@@ -158,6 +204,19 @@ pub struct LayCable {
     /// What each cable can carry. With none it never burns.
     #[serde(default, deserialize_with = "optional_amount")]
     pub rating_w: Option<f64>,
+}
+
+impl LayCable {
+    /// Lays cable that never burns over the rectangle with these corners.
+    pub fn new(from: impl Into<Pos>, to: impl Into<Pos>) -> Self {
+        Self { from: from.into(), to: Some(to.into()), rating_w: None }
+    }
+
+    /// Sets what each cable can carry.
+    #[must_use]
+    pub fn with_rating_w(self, rating_w: f64) -> Self {
+        Self { rating_w: Some(rating_w), ..self }
+    }
 }
 
 impl SimCommand for LayCable {
@@ -176,11 +235,19 @@ impl SimCommand for LayCable {
 
 /// The `lay-pipe` command, and a scenario's `[[pipe]]`.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct LayPipe {
     /// One corner of a rectangle.
     pub from: Pos,
     /// The opposite corner, unless it is one cell.
     pub to: Option<Pos>,
+}
+
+impl LayPipe {
+    /// Lays pipe over the rectangle with these corners.
+    pub fn new(from: impl Into<Pos>, to: impl Into<Pos>) -> Self {
+        Self { from: from.into(), to: Some(to.into()) }
+    }
 }
 
 impl SimCommand for LayPipe {

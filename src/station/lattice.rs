@@ -34,7 +34,7 @@ pub(super) struct Run<V> {
 }
 
 #[derive(Default)]
-pub struct Lattice<V> {
+pub(super) struct Lattice<V> {
     blocks: HashMap<Pos, Box<Block<V>>>,
     spans: Vec<Span>,
     free: Vec<u32>,

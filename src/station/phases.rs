@@ -14,6 +14,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::ScheduleSystem;
 
+use crate::runtime::sealed::Sealed;
 use crate::{HealthAppExt, LifeCycle, Tick, TickTime, is_host};
 
 /// A phase of the [`Tick`].
@@ -114,7 +115,7 @@ pub(super) fn plugin(app: &mut App) {
 }
 
 /// Attaches a system to several hooks. Each gets a copy, with `Local`s of its own.
-pub trait HookAppExt {
+pub trait HookAppExt: Sealed {
     /// Runs `system` at each of `hooks`.
     fn add_hook<M>(
         &mut self,

@@ -12,6 +12,8 @@ use std::fmt;
 
 use bevy_ecs::prelude::Resource;
 
+pub(super) use saved::SavedPipes;
+
 use super::gas::{Air, GasTable};
 use super::lattice::Lattice;
 use super::pos::Pos;

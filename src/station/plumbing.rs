@@ -20,7 +20,7 @@ pub use vents::Vent;
 use super::atmospherics::ATMOSPHERICS;
 use super::gas::Atmosphere;
 use super::phases::{Phase, Stage};
-use super::pipes::Pipes;
+use super::pipes::{Pipes, SavedPipes};
 use super::things::{Thing, ThingAppExt};
 use crate::{Critical, SaveAppExt, Tick};
 
@@ -41,7 +41,7 @@ pub(super) fn plugin(app: &mut App) {
     app.add_plugins(tank::plugin)
         .init_resource::<Pipes>()
         .init_resource::<pumps::RegulatorCounts>()
-        .save_part::<Pipes>("station.pipes")
+        .save_part::<SavedPipes>("station.pipes")
         .transient::<vents::Quota>()
         .add_systems(Tick, passes.in_set(ATMOSPHERICS).in_set(Critical));
 }

@@ -38,7 +38,7 @@ pub(super) fn plugin(app: &mut App) {
         (wiring::rewire, share::share_power).chain().in_set(Stage::Begin(Phase::Electricity));
     app.init_resource::<Cables>()
         .init_resource::<PowerLedger>()
-        .save_part::<Cables>("station.cables")
+        .save_part::<cables::SavedCables>("station.cables")
         .save_part::<PowerLedger>("station.power")
         .save_component::<kinds::Passed>("station.passed")
         .register_type::<kinds::Passed>()

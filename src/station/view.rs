@@ -109,9 +109,9 @@ impl MapView for StationView {
             Tile::Wall => &[("Breach wall", Tile::Space), ("Make floor", Tile::Floor)],
             Tile::Space | Tile::Floor | Tile::Hatch => &[("Build wall", Tile::Wall)],
         };
-        let edits = edits.iter().map(|&(label, tile)| Action::new(label, SetTile { at, tile }));
-        let spark = tile.holds_gas().then(|| Action::new("Ignite", Ignite { at }));
-        let cut = cables.network(at).map(|_| Action::new("Cut cable", CutCable { at }));
+        let edits = edits.iter().map(|&(label, tile)| Action::new(label, SetTile::new(at, tile)));
+        let spark = tile.holds_gas().then(|| Action::new("Ignite", Ignite::new(at)));
+        let cut = cables.network(at).map(|_| Action::new("Cut cable", CutCable::new(at)));
         inspection.actions = edits.chain(spark).chain(cut).collect();
         inspection
     }

@@ -134,7 +134,7 @@ fn a_preview_and_the_agents_of_a_replica_stand_still() {
     assert_eq!(sim.world().get(preview), Some(&Errand::Idle));
 
     sim.world_mut().spawn(Agent::new(Cell::new(0, 0)));
-    sim.world_mut().apply_command(SetRole { value: Role::Replica }).unwrap();
+    sim.world_mut().apply_command(SetRole::new(Role::Replica)).unwrap();
     sim.run_steps(100).unwrap();
     assert_eq!(agents(&sim)[0].1, Errand::Idle);
 }
@@ -143,10 +143,10 @@ fn a_preview_and_the_agents_of_a_replica_stand_still() {
 fn stopping_the_world_clears_the_city_and_another_can_follow() {
     let mut sim = town(2, CityPlan::new(blocks(), 50));
     sim.run_steps(30).unwrap();
-    sim.world_mut().apply_command(SetWorldState { value: WorldState::None }).unwrap();
+    sim.world_mut().apply_command(SetWorldState::new(WorldState::None)).unwrap();
     assert!(agents(&sim).is_empty() && !sim.world().contains_resource::<City>());
 
-    sim.world_mut().apply_command(SetWorldState { value: WorldState::Running }).unwrap();
+    sim.world_mut().apply_command(SetWorldState::new(WorldState::Running)).unwrap();
     CityPlan::new(map(&["...."]), 3).build(sim.world_mut()).unwrap();
     sim.run_steps(300).unwrap();
     assert!(sim.get::<City>().trips() > 0 && sim.get::<City>().failed() == 0);

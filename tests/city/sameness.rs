@@ -17,7 +17,7 @@ fn a_city_with_closures_and_a_short_queue_passes_verify() {
         world.resource_mut::<Jobs>().set_capacity(40);
         CityPlan::new(blocks(), 90).with_steps_per_cell(4).build(world)?;
         for tick in 0..8 {
-            let command = SetStreet { at: Cell::new(5, tick as u32 % 3 * 5), open: tick % 2 == 1 };
+            let command = SetStreet::new(Cell::new(5, tick as u32 % 3 * 5), tick % 2 == 1);
             world.resource_mut::<Agenda>().at_tick(tick, command);
         }
         Ok(())

@@ -38,7 +38,7 @@ pub fn agents(sim: &Harness) -> Vec<(Agent, Errand)> {
 }
 
 pub fn set_street(sim: &mut Harness, [x, y]: [u32; 2], open: bool) {
-    sim.world_mut().apply_command(SetStreet { at: Cell::new(x, y), open }).unwrap();
+    sim.world_mut().apply_command(SetStreet::new(Cell::new(x, y), open)).unwrap();
 }
 
 /// Steps until `done` says so of an agent, and returns how many steps that took.

@@ -40,10 +40,10 @@ fn a_plugin_that_knows_only_fixed_update_follows_speed_pause_and_single_steps() 
     let mut sim = Harness::with(after_stock_plugins(app));
     sim.start_simulation().unwrap();
     let script = [
-        (SetSpeed { value: 1.0 }.into(), 10),
-        (SetSpeed { value: 4.0 }.into(), 40),
+        (SetSpeed::new(1.0).into(), 10),
+        (SetSpeed::new(4.0).into(), 40),
         (Pause.into(), 0),
-        (Step { count: 3 }.into(), 3),
+        (Step::new(3).into(), 3),
         (bevy_simloop::AnyCommand::from(Resume), 40),
     ];
     for (command, steps) in script {
@@ -114,7 +114,7 @@ fn virtual_time_pauses_and_sets_the_speed_both_ways() {
     sim.get_mut::<Time<Virtual>>().pause();
     assert_eq!((sim.frame(FRAME), sim.get::<Holds>().paused_by()), (0, &[Hold::VirtualTime][..]));
     sim.get_mut::<Time<Virtual>>().unpause();
-    sim.world_mut().apply_command(SetSpeed { value: 5.0 }).unwrap();
+    sim.world_mut().apply_command(SetSpeed::new(5.0)).unwrap();
     assert_eq!((sim.frame(FRAME), sim.get::<Time<Virtual>>().relative_speed()), (5, 5.0));
     sim.get_mut::<Time<Virtual>>().set_relative_speed(5000.0);
     assert_eq!((sim.frame(FRAME), sim.get::<Time<Virtual>>().relative_speed()), (5, 5.0));

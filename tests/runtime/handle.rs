@@ -60,7 +60,7 @@ fn a_snapshot_neither_waits_for_a_tick_nor_shows_half_of_one() {
         app
     };
     let handle = SimHandle::spawn(build, |world| world.resource::<Barn>().coins).unwrap();
-    handle.send(Step { count: 30 }).unwrap();
+    handle.send(Step::new(30)).unwrap();
     inside.recv_timeout(PATIENCE).unwrap();
     let answer = handle.send(Pause).unwrap();
     assert_eq!((*handle.snapshot(), answer.is_empty()), (0, true));

@@ -31,7 +31,8 @@ fn it_holds_1x_and_4x_with_a_tick_of_100_ms() {
         let mut sim = bare();
         let achieved = achieved(&mut sim, speed, ms(100), 30);
         assert!((achieved / speed - 1.0).abs() < 0.02, "{achieved} for {speed}");
-        assert_eq!(Limit::ALL.map(|limit| sim.get::<SimSpeed>().given_up_s(limit)), [0.0; 3]);
+        let given_up_s = Limit::all().map(|limit| sim.get::<SimSpeed>().given_up_s(limit));
+        assert_eq!(given_up_s.collect::<Vec<_>>(), [0.0; 3]);
     }
 }
 

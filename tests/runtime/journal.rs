@@ -43,11 +43,11 @@ fn commands_replay_on_their_steps_paused_or_not() {
         send(sim, Pause, 3);
         send(sim, Sow { count: 3 }, 1);
         send(sim, Sow { count: 500 }, 1);
-        send(sim, Step { count: 5 }, 2);
+        send(sim, Step::new(5), 2);
         send(sim, Sow { count: 1 }, 1);
-        send(sim, SetSpeed { value: 4.0 }, 1);
+        send(sim, SetSpeed::new(4.0), 1);
         send(sim, Resume, 20);
-        send(sim, SetMode { value: Mode::Editor }, 2);
+        send(sim, SetMode::new(Mode::Editor), 2);
         send(sim, Pause, 1);
         send(sim, Sow { count: 4 }, 1);
     });

@@ -13,7 +13,7 @@ fn the_tick_alone_is_paused_resumed_stopped_and_started() {
     let mut sim = bare();
     let ran = Counter::of(&mut sim, Tick);
     let after = |sim: &mut Harness, value| {
-        sim.world_mut().apply_command(ControlTick { value })?;
+        sim.world_mut().apply_command(ControlTick::new(value))?;
         assert_eq!(sim.frames(60, FRAME), 60);
         Ok::<_, InputError>((sim.get::<TickCounter>().count(), ran.get()))
     };
@@ -44,7 +44,7 @@ fn editor_steps_replace_the_games_and_take_no_simulated_time() {
     let mut sim = bare();
     let editor = Counter::of(&mut sim, EditorSimulation);
     let game = Counter::of(&mut sim, GameSimulation);
-    sim.get_mut::<Agenda>().delay(&SimClock::default(), 10, SetMode { value: Mode::Editor });
+    sim.get_mut::<Agenda>().delay(&SimClock::default(), 10, SetMode::new(Mode::Editor));
     sim.run_steps(60).unwrap();
     let clock = sim.get::<SimClock>();
     assert_eq!((game.get(), editor.get(), clock.step(), clock.frame_index()), (10, 50, 10, 60));
@@ -57,11 +57,11 @@ fn only_a_running_world_steps() {
     let count = stopped.clone();
     sim.add_observer(move |_: On<WorldStopped>| count.add());
     for (value, hold) in [(WorldState::None, Hold::NoWorld), (WorldState::Joining, Hold::Joining)] {
-        sim.world_mut().apply_command(SetWorldState { value }).unwrap();
+        sim.world_mut().apply_command(SetWorldState::new(value)).unwrap();
         assert_eq!(sim.frame(FRAME), 0);
         assert_eq!(sim.run_steps(1), Err(RunError::Held(hold)));
     }
-    sim.world_mut().apply_command(SetWorldState { value: WorldState::Running }).unwrap();
+    sim.world_mut().apply_command(SetWorldState::new(WorldState::Running)).unwrap();
     assert_eq!((sim.frame(FRAME), stopped.get()), (1, 1));
 }
 
@@ -70,7 +70,7 @@ fn a_replica_counts_ticks_and_skips_the_hosts_systems() {
     let (mut sim, hosted) = (bare(), Counter::default());
     sim.add_systems(Tick, hosted.system().run_if(is_host));
     sim.run_ticks(1).unwrap();
-    sim.world_mut().apply_command(SetRole { value: Role::Replica }).unwrap();
+    sim.world_mut().apply_command(SetRole::new(Role::Replica)).unwrap();
     sim.run_ticks(2).unwrap();
     assert_eq!((sim.get::<TickCounter>().count(), hosted.get()), (3, 1));
 }

@@ -75,7 +75,7 @@ fn a_reset_restores_the_defaults() {
     let mut sim = new();
     sim.world_mut().apply_command(farm::Sow { count: 5 }).unwrap();
     sim.run_steps(100).unwrap();
-    sim.world_mut().apply_command(SetSpeed { value: 5.0 }).unwrap();
+    sim.world_mut().apply_command(SetSpeed::new(5.0)).unwrap();
     sim.world_mut().apply_command(Reset).unwrap();
     assert_eq!((sim.hash(), progress(&sim)), (new().hash(), 0.0));
     assert_eq!(sim.frames(129, FRAME), 1025);

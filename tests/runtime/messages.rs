@@ -72,7 +72,7 @@ fn unread_messages_are_saved() {
 fn bevys_messages_dont_pile_up_while_no_game_step_runs() {
     let stops: [fn(&mut Harness); 4] = [
         |sim| drop(sim.world_mut().apply_command(Pause)),
-        |sim| drop(sim.world_mut().apply_command(SetMode { value: Mode::Editor })),
+        |sim| drop(sim.world_mut().apply_command(SetMode::new(Mode::Editor))),
         |sim| _ = sim.insert_resource(SimClock::default()),
         |sim| sim.get_mut::<SimSettings>().speed = 0.001,
     ];

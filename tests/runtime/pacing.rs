@@ -63,7 +63,7 @@ fn a_system_reads_its_index_in_the_batch() {
 fn a_change_of_speed_shows_at_once() {
     let mut sim = bare();
     sim.frame(FRAME);
-    sim.world_mut().apply_command(SetSpeed { value: 4.0 }).unwrap();
+    sim.world_mut().apply_command(SetSpeed::new(4.0)).unwrap();
     assert_eq!(sim.frame(FRAME), 4);
     assert!((sim.get::<SimSpeed>().smooth_speed() - 4.0).abs() < 1e-9);
 }
@@ -89,7 +89,7 @@ fn the_preference_decides_how_many_slow_steps_a_frame_runs() {
     let cases =
         [(Preference::FrameRate, 3), (Preference::Balanced, 4), (Preference::SimulationSpeed, 8)];
     for (value, steps) in cases {
-        sim.world_mut().apply_command(SetPreference { value }).unwrap();
+        sim.world_mut().apply_command(SetPreference::new(value)).unwrap();
         assert_eq!(sim.frame(Duration::ZERO), steps, "{value:?}");
         assert_eq!(sim.get::<SimSpeed>().frame_duration(), Some(ms(5)));
         let limit = sim.get::<SimSpeed>().limited_by();

@@ -15,10 +15,10 @@ fn the_world_runs_when_the_last_hold_is_released() {
     sim.frame(FRAME);
     sim.world_mut().apply_command(Pause).unwrap();
     sim.get_mut::<Holds>().hold(Hold::Saving).unwrap();
-    sim.world_mut().apply_command(SetSpeed { value: 0.0 }).unwrap();
+    sim.world_mut().apply_command(SetSpeed::new(0.0)).unwrap();
     let reply = sim.world_mut().apply_command(Resume).unwrap();
     assert_eq!(reply.get("paused_by"), Some(&json!(["saving", "speed 0"])));
-    sim.world_mut().apply_command(SetSpeed { value: 1.0 }).unwrap();
+    sim.world_mut().apply_command(SetSpeed::new(1.0)).unwrap();
     assert_eq!(sim.frames(10, FRAME), 0);
     assert!(sim.get_mut::<Holds>().release(&Hold::Saving));
     assert_eq!(sim.frame(FRAME), 1, "no time is owed for the pause");
@@ -69,10 +69,10 @@ fn a_change_is_raised_before_the_next_exact_step() {
 #[test]
 fn single_steps_run_only_while_paused() {
     let mut sim = bare();
-    let refusal = sim.world_mut().apply_command(Step { count: 1 }).unwrap_err();
+    let refusal = sim.world_mut().apply_command(Step::new(1)).unwrap_err();
     assert_eq!(refusal.cause(), "the world is running; `pause` it before stepping");
     sim.world_mut().apply_command(Pause).unwrap();
-    sim.world_mut().apply_command(Step { count: 45 }).unwrap();
+    sim.world_mut().apply_command(Step::new(45)).unwrap();
     assert_eq!((sim.frames(5, FRAME), sim.get::<TickCounter>().count()), (45, 1));
     assert!(sim.get::<Holds>().is_paused());
 }
@@ -97,7 +97,7 @@ fn a_replicas_pause_is_only_a_request() {
             notes.0.push(format!("{}:{}", it.hold, it.held));
         },
     );
-    sim.world_mut().apply_command(SetRole { value: Role::Replica }).unwrap();
+    sim.world_mut().apply_command(SetRole::new(Role::Replica)).unwrap();
     let reply = sim.world_mut().apply_command(Pause).unwrap();
     assert_eq!((reply.get("relayed"), sim.frame(FRAME)), (Some(&json!(true)), 1));
     sim.world_mut().apply_command(Resume).unwrap();

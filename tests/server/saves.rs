@@ -27,7 +27,7 @@ pub fn files(folder: &Path) -> Vec<String> {
 
 /// The folder's files once the writer is done, which a load waits for.
 pub fn written(sim: &mut Harness, folder: &Path) -> Vec<String> {
-    sim.world_mut().apply_command(Load { name: "none".to_owned() }).unwrap_err();
+    sim.world_mut().apply_command(Load::new("none")).unwrap_err();
     files(folder)
 }
 
@@ -79,7 +79,7 @@ fn a_name_cannot_leave_the_folder() {
 #[test]
 fn autosaves_come_every_five_minutes_and_five_are_kept() {
     let (mut sim, _, saves) = by_hand(|_| ());
-    sim.world_mut().apply_command(Save { name: "autosave-1".to_owned() }).unwrap();
+    sim.world_mut().apply_command(Save::new("autosave-1")).unwrap();
     sim.frame(AUTOSAVE - Duration::from_millis(1));
     assert_eq!(written(&mut sim, saves.path()), ["autosave-1.simsave"]);
     sim.frame(Duration::from_millis(1));
@@ -109,7 +109,7 @@ fn a_halted_world_is_not_saved() {
     sim.get::<crate::farm::Levers>().blight.store(true, SeqCst);
     sim.frame(Duration::from_millis(20));
     sim.frames(2, AUTOSAVE);
-    let refused = sim.world_mut().apply_command(Save { name: "x".to_owned() }).unwrap_err();
+    let refused = sim.world_mut().apply_command(Save::new("x")).unwrap_err();
     assert!(refused.cause().contains("halted"));
     sim.get::<CommandSender>().send(Quit).unwrap();
     sim.frame(Duration::ZERO);

@@ -88,7 +88,7 @@ fn going_past_the_capacity_is_a_typed_error_that_changes_nothing() {
     let mut rig = counters("thing = [{ kind = 'counter', count = 32768 }]");
     let before = rig.hash();
     let refused = rig.world_mut().spawn_thing([1, 1], Counter::default());
-    assert_eq!(refused, Err(RegisterError::Full { capacity: 32_768 }));
+    assert!(matches!(refused, Err(RegisterError::Full { capacity: 32_768, .. })));
     for capacity in [32_767, (1 << 24) + 1] {
         let refused = rig.get_mut::<Things>().set_capacity(capacity);
         assert_eq!(refused, Err(RegisterError::Capacity(capacity)));

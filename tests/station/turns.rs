@@ -124,3 +124,43 @@ fn a_users_device_knows_its_power_in_any_phase_and_after_a_load() {
     rig.ticks(1).reloaded(&add).ticks(1).shows("gas.heat_j", 100.0).shows("gas.moles.h2", 2.0);
     rig.ticks(8).shows("gas.vented_moles", 9.0).shows("gas.moles.h2", 5.0).says("e.powered", false);
 }
+
+/// Gives its device's heat unless it rests, and may panic after that.
+#[derive(Component, Serialize, Deserialize, Clone)]
+#[require(Device = Device::new(2.0).with_heat_ratio(1.0))]
+struct Bulb {
+    rests: bool,
+    bursts_in: u32,
+}
+
+impl Thing for Bulb {
+    const KIND: &'static str = "bulb";
+    const BATCH: usize = 700;
+    type Needs = ();
+
+    fn tick(&mut self, (): (), turn: &mut Turn) {
+        if !self.rests {
+            turn.device_heat();
+        }
+        self.bursts_in -= 1;
+        assert!(self.bursts_in > 0, "it burst");
+    }
+}
+
+#[test]
+fn only_the_devices_that_rest_or_panic_give_no_heat() {
+    let keys = "cable = [{ from = [1, 1], to = [40, 1] }]
+        thing = [{ kind = 'generator', at = [1, 1], watts = 1e6 }]";
+    let mut rig = Rig::with(&row(&".".repeat(40), keys), &|app| _ = app.add_thing::<Bulb>());
+    let bursts = [0, 1, 255, 256, 300, 511, 699, 700, 1499];
+    let (rests, mut heating) = (|index: i32| index % 7 == 3, 0.0);
+    for index in 0..1500 {
+        let bursts_in = if bursts.contains(&index) { 2 } else { 9 };
+        let bulb = Bulb { rests: rests(index), bursts_in };
+        rig.world_mut().spawn_thing([1 + index / 5 % 40, 1], bulb).unwrap();
+        heating += f64::from(!rests(index) && bursts_in > 2);
+    }
+    assert_eq!(rig.ticks(2).number("gas.heat_j"), heating);
+    assert_eq!(rig.ticks(1).number("gas.heat_j"), 2.0 * heating);
+    assert_eq!(rig.get::<Faults>().iter().len(), bursts.len());
+}

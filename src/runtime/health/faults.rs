@@ -125,6 +125,12 @@ impl Faults {
         self.report_as(who, place, step, message, false);
     }
 
+    /// Like [`report`](Self::report), at the step that `world` is at.
+    pub fn report_now(world: &mut World, who: &str, place: &str, message: &str) {
+        let step = world.resource::<SimClock>().frame_index();
+        world.resource_mut::<Self>().report(who, place, step, message);
+    }
+
     /// Lists the failure of something that its owner has quarantined. The owner ends that in a
     /// [releaser](crate::HealthAppExt::add_releaser).
     pub fn report_quarantined(&mut self, who: &str, place: &str, step: u64, message: &str) {
@@ -273,20 +279,20 @@ impl Faults {
 
 /// The saved standing of a step system that failed on its last run.
 #[derive(Serialize, Deserialize)]
-pub struct Standing {
+pub(super) struct Standing {
     system: String,
     schedule: String,
     failures: u32,
     quarantined: bool,
 }
 
-impl SavedPart for Faults {
-    type Saved = Vec<Standing>;
+impl SavedPart for Standing {
+    type Saved = Vec<Self>;
 
     fn save(world: &World) -> Option<impl Serialize> {
-        let failing = (world.resource::<Self>().iter())
+        let failing = (world.resource::<Faults>().iter())
             .filter(|fault| fault.scope == Scope::Saved && fault.streak > 0)
-            .map(|fault| Standing {
+            .map(|fault| Self {
                 system: fault.who.clone(),
                 schedule: fault.place.clone(),
                 failures: fault.streak,
@@ -297,10 +303,10 @@ impl SavedPart for Faults {
 
     fn restore(world: &mut World, saved: Option<Self::Saved>) {
         let step = world.resource::<SimClock>().frame_index();
-        let mut faults = world.resource_mut::<Self>();
+        let mut faults = world.resource_mut::<Faults>();
         faults.entries.retain(|_, fault| matches!(fault.scope, Scope::App | Scope::Start));
         faults.unlisted = 0;
-        for Standing { system, schedule, failures, quarantined } in saved.into_iter().flatten() {
+        for Self { system, schedule, failures, quarantined } in saved.into_iter().flatten() {
             let manager = faults.activity.manager_of(&system, &schedule);
             let fault = faults.count(&system, &schedule, step, "it failed before the save");
             (fault.count, fault.streak) = (failures.into(), failures);

@@ -12,6 +12,7 @@ use super::board::{Activity, Cadence};
 use super::catch::catch_panic;
 use super::release::Releasers;
 use super::wrap;
+use crate::runtime::sealed::Sealed;
 
 /// A named set of systems that start, and are quarantined, together. Put it in order with
 /// [`add_manager`](crate::ManagerAppExt::add_manager), and its systems in it with `in_set`.
@@ -55,7 +56,7 @@ impl Guards {
 }
 
 /// Extends fault isolation and the profile.
-pub trait HealthAppExt {
+pub trait HealthAppExt: Sealed {
     /// Guards a schedule of your own that you run from inside a step. The runtime's schedules and
     /// Bevy's fixed ones are guarded already.
     fn guard_schedule(&mut self, label: impl ScheduleLabel) -> &mut Self;

@@ -22,7 +22,6 @@ use super::catch::{catch_panic, describe};
 use super::faults::Faults;
 use super::guard::Guard;
 use super::schedules::{Critical, Guards, Manager};
-use crate::runtime::state::clock::SimClock;
 
 pub(super) fn install(schedule: &mut Schedule, cadence: Cadence) {
     let name = format!("{:?}", schedule.label());
@@ -164,8 +163,7 @@ impl SystemExecutor for Executor {
         }
         let escaped = escaped.map(|panic| ("the executor".to_owned(), panic));
         for (who, message) in FAILED.take().into_iter().chain(escaped) {
-            let step = world.resource::<SimClock>().frame_index();
-            world.resource_mut::<Faults>().report(&who, &self.schedule, step, &message);
+            Faults::report_now(world, &who, &self.schedule, &message);
         }
     }
 

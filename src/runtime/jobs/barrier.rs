@@ -11,7 +11,6 @@ use super::pool::Pool;
 use super::wall_clock::WallClock;
 use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
-use crate::runtime::state::clock::SimClock;
 
 #[derive(Default)]
 struct Batch {
@@ -108,8 +107,7 @@ impl FrameBarrier {
     pub(crate) fn join(world: &mut World) -> Option<Instant> {
         let batch = world.resource::<Self>().shared.join();
         for (name, message) in batch.failed {
-            let step = world.resource::<SimClock>().frame_index();
-            world.resource_mut::<Faults>().report(name, "the frame barrier", step, &message);
+            Faults::report_now(world, name, "the frame barrier", &message);
         }
         batch.stopped
     }

@@ -338,12 +338,7 @@ impl Pending {
     fn apply(self, world: &mut World) {
         let (Some(task), Some(output)) = (self.task, self.output) else { return };
         let report = |world: &mut World, place, message: String| {
-            world.resource_mut::<Faults>().report(
-                task.work.kind(),
-                place,
-                self.id.deadline,
-                &message,
-            );
+            Faults::report_now(world, task.work.kind(), place, &message);
         };
         let output = output.map_err(|panic| report(world, "a job", panic)).ok();
         let owner = self.owner.map(|id| world.resource::<SimIds>().entity(id));

@@ -14,6 +14,7 @@ use thiserror::Error;
 
 use super::deadline::{JobId, Jobs};
 use crate::runtime::health::catch::catch_panic;
+use crate::runtime::sealed::Sealed;
 use crate::runtime::state::save_file::decode;
 
 /// A kind of work that runs on another thread, and whose result lands on a fixed step. The type
@@ -121,7 +122,7 @@ pub(super) struct Kind {
 pub(super) struct JobKinds(pub(super) BTreeMap<&'static str, Kind>);
 
 /// Adds kinds of job to an app.
-pub trait JobAppExt {
+pub trait JobAppExt: Sealed {
     /// Lets systems request jobs of kind `J`.
     ///
     /// # Panics

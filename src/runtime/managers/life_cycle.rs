@@ -10,6 +10,7 @@ use bevy_time::{Real, Time};
 use crate::runtime::health::board::Cadence;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::health::schedules::{Guards, HealthAppExt, Manager, run_guarded};
+use crate::runtime::sealed::Sealed;
 use crate::runtime::stepping::holds::Holds;
 
 const SLOW_UPDATE: Duration = Duration::from_millis(100);
@@ -58,7 +59,7 @@ impl Managers {
 }
 
 /// Adds managers to an app.
-pub trait ManagerAppExt {
+pub trait ManagerAppExt: Sealed {
     /// Puts `manager` after those added before it, in each of the manager schedules.
     ///
     /// ```

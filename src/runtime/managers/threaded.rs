@@ -12,6 +12,7 @@ use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::health::schedules::Manager;
 use crate::runtime::managers::life_cycle::ManagerAppExt;
+use crate::runtime::sealed::Sealed;
 use crate::runtime::stepping::holds::Holds;
 use crate::runtime::stepping::schedules::PostSimulation;
 
@@ -115,7 +116,7 @@ impl<M: ThreadedManager> Drop for ManagerThread<M> {
 }
 
 /// Adds threaded managers to an app.
-pub trait ThreadedManagerAppExt {
+pub trait ThreadedManagerAppExt: Sealed {
     /// Starts the manager's thread, and adds its [`ManagerThread`]. Its first update follows the
     /// first frame that is not paused.
     ///

@@ -11,7 +11,6 @@ use thiserror::Error;
 use super::headless::run_headless;
 use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
-use crate::runtime::state::clock::SimClock;
 use crate::runtime::state::command::{AnyCommand, CommandResult};
 use crate::runtime::state::inbox::{CommandSender, SendError};
 use crate::runtime::stepping::controls::Quit;
@@ -81,8 +80,7 @@ fn publish<S>(world: &mut World, snapshot: &mut impl FnMut(&World) -> S, latest:
     match catch_panic(|| Arc::new(snapshot(world))) {
         Ok(new) => *latest.lock().unwrap_or_else(PoisonError::into_inner) = new,
         Err(panic) => {
-            let step = world.resource::<SimClock>().frame_index();
-            world.resource_mut::<Faults>().report("the snapshot", "the handle", step, &panic);
+            Faults::report_now(world, "the snapshot", "the handle", &panic);
         }
     }
 }

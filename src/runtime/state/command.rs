@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::input::{InputError, read_beside};
+use crate::runtime::sealed::Sealed;
 
 /// A change to the world that is applied between two steps. Its fields are the command's keys.
 ///
@@ -156,7 +157,7 @@ impl CommandRegistry {
 }
 
 /// Adds commands to an app.
-pub trait CommandAppExt {
+pub trait CommandAppExt: Sealed {
     /// Lets scenario events, the console, HTTP and Rust code send a `C`.
     ///
     /// # Panics

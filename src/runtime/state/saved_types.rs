@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 
 use super::id::{SimId, SimIds};
 use super::parts::{Parts, Retired, SavedPart, reader};
+use crate::runtime::sealed::Sealed;
 use columns::{Column, Related};
 use references::{with_entities, with_ids};
 
@@ -29,7 +30,7 @@ impl<T: Component + Clone + Serialize + DeserializeOwned> Savable for T {}
 /// A key names its part in saves for good, so choose one that survives renaming the type, such as
 /// `"farm.crop"`. To add a field, give it `#[serde(default)]`. For any other change, take a new
 /// key and migrate the old one. All of these panic if the key is taken.
-pub trait SaveAppExt {
+pub trait SaveAppExt: Sealed {
     /// Saves `C`, and makes it require a [`SimId`]. Mark `Entity` fields with `#[entities]`.
     ///
     /// # Panics

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::apply::{Origin, apply, raise, report};
+use super::apply::{Origin, apply, raise};
 use super::tick::TickCounter;
+use crate::runtime::health::faults::Faults;
 use crate::runtime::state::clock::SimClock;
 use crate::runtime::state::command::AnyCommand;
 use crate::runtime::state::input::InputError;
@@ -76,7 +77,7 @@ impl Agenda {
         journal::note_agenda(world);
         for command in commands {
             if let Err(error) = apply(world, command.clone(), Origin::Inside) {
-                report(world, command.name(), "the agenda", &error.to_string());
+                Faults::report_now(world, command.name(), "the agenda", &error.to_string());
                 raise(world, CommandRefused { command, tick, error });
             }
         }

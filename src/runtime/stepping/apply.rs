@@ -7,7 +7,7 @@ use bevy_ecs::prelude::*;
 use super::driver::{Driver, settle_holds};
 use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
-use crate::runtime::state::clock::SimClock;
+use crate::runtime::sealed::Sealed;
 use crate::runtime::state::command::{AnyCommand, CommandRegistry, CommandResult};
 use crate::runtime::state::id::{SimId, sorted};
 use crate::runtime::state::inbox::Inbox;
@@ -16,7 +16,7 @@ use crate::runtime::state::journal;
 use crate::runtime::state::snapshot::Restoring;
 
 /// Changes and reads a world that is between two steps.
-pub trait SimWorldExt {
+pub trait SimWorldExt: Sealed {
     /// Applies `command` now, and writes it to the journal if one is open. Inside a step it is
     /// refused: use the [`Agenda`](crate::Agenda) there.
     fn apply_command(&mut self, command: impl Into<AnyCommand>) -> CommandResult;
@@ -67,7 +67,7 @@ pub(crate) fn apply(world: &mut World, command: AnyCommand, origin: Origin) -> C
         if world.resource_mut::<Restoring>().abandon() {
             Faults::halt(world, command.name(), "a load that is now half done", &panic);
         } else {
-            report(world, command.name(), "a command", &panic);
+            Faults::report_now(world, command.name(), "a command", &panic);
         }
         Err(InputError::new(format!("the command panicked: {panic}")))
     });
@@ -87,7 +87,7 @@ pub(super) fn apply_queued(world: &mut World) {
         let Ok(letter) = world.resource::<Inbox>().letters.try_recv() else { return };
         let result = apply(world, letter.command, Origin::Outside);
         if let Err(panic) = catch_panic(|| (letter.answer)(world, result)) {
-            report(world, "an answer", "a command", &panic);
+            Faults::report_now(world, "an answer", "a command", &panic);
         }
     }
 }
@@ -99,11 +99,6 @@ pub(crate) fn raise<E: for<'a> Event<Trigger<'a>: Default>>(world: &mut World, e
         world.flush();
     });
     if let Err(panic) = raised {
-        report(world, type_name::<E>(), "an observer", &panic);
+        Faults::report_now(world, type_name::<E>(), "an observer", &panic);
     }
-}
-
-pub(super) fn report(world: &mut World, who: &str, place: &str, message: &str) {
-    let step = world.resource::<SimClock>().frame_index();
-    world.resource_mut::<Faults>().report(who, place, step, message);
 }

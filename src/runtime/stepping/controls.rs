@@ -51,9 +51,17 @@ impl SimCommand for Resume {
 
 /// The `speed` command.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct SetSpeed {
     /// Simulated seconds per second, from 0 to 1,024.
     pub value: f64,
+}
+
+impl SetSpeed {
+    /// Selects this speed.
+    pub fn new(value: f64) -> Self {
+        Self { value }
+    }
 }
 
 impl SimCommand for SetSpeed {
@@ -74,10 +82,18 @@ impl SimCommand for SetSpeed {
 /// The `step` command: asks for exact steps while paused. They follow over the next frames; see
 /// [`Stepper::owed`].
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Step {
     /// How many; 1 if left out.
     #[serde(default = "one")]
     pub count: u64,
+}
+
+impl Step {
+    /// Asks for this many steps.
+    pub fn new(count: u64) -> Self {
+        Self { count }
+    }
 }
 
 fn one() -> u64 {
@@ -104,9 +120,17 @@ impl SimCommand for Step {
 
 /// The `preference` command.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct SetPreference {
     /// What gives way under load.
     pub value: Preference,
+}
+
+impl SetPreference {
+    /// Selects this preference.
+    pub fn new(value: Preference) -> Self {
+        Self { value }
+    }
 }
 
 impl SimCommand for SetPreference {

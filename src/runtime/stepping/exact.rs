@@ -8,6 +8,7 @@ use super::driver::Driver;
 use super::holds::{Hold, Holds};
 use super::start_stop;
 use crate::runtime::health::schedules::BuildError;
+use crate::runtime::sealed::Sealed;
 use crate::runtime::state::clock::SimClock;
 
 /// Steps that were asked for by number, and where the running step stands in its frame.
@@ -79,7 +80,7 @@ pub enum RunError {
 }
 
 /// Steps an app flat out, without a runner.
-pub trait SimAppExt {
+pub trait SimAppExt: Sealed {
     /// Finishes the plugins, runs the start-up schedules and builds the simulation's, without any
     /// step. The other methods call it; a second call does nothing.
     fn start_simulation(&mut self) -> Result<(), RunError>;

@@ -5,6 +5,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{InternedScheduleLabel, ScheduleLabel};
 use bevy_ecs::system::ScheduleSystem;
 
+use crate::runtime::sealed::Sealed;
 use crate::runtime::state::clock::SimClock;
 
 /// A run condition: true in one step of every `interval`, that whose count leaves `offset`.
@@ -20,7 +21,7 @@ pub fn every(interval: u32, offset: u32) -> impl Fn(Res<SimClock>) -> bool + Clo
 struct Taken(Vec<(InternedScheduleLabel, u32, u32)>);
 
 /// Adds systems that don't need every step.
-pub trait IntervalAppExt {
+pub trait IntervalAppExt: Sealed {
     /// Runs `systems`, together, every `interval` steps. Each call gets the offset at which it
     /// meets the fewest earlier ones, so that load is level. Offsets follow the order of these
     /// calls; to fix one for good, use [`every`].

@@ -87,9 +87,17 @@ pub struct WorldStopped;
 
 /// The `world` command.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct SetWorldState {
     /// The new state.
     pub value: WorldState,
+}
+
+impl SetWorldState {
+    /// Changes to this state.
+    pub fn new(value: WorldState) -> Self {
+        Self { value }
+    }
 }
 
 impl SimCommand for SetWorldState {
@@ -107,9 +115,17 @@ impl SimCommand for SetWorldState {
 
 /// The `mode` command.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct SetMode {
     /// The new mode.
     pub value: Mode,
+}
+
+impl SetMode {
+    /// Changes to this mode.
+    pub fn new(value: Mode) -> Self {
+        Self { value }
+    }
 }
 
 impl SimCommand for SetMode {
@@ -125,9 +141,17 @@ impl SimCommand for SetMode {
 
 /// The `role` command.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct SetRole {
     /// The new role.
     pub value: Role,
+}
+
+impl SetRole {
+    /// Changes to this role.
+    pub fn new(value: Role) -> Self {
+        Self { value }
+    }
 }
 
 impl SimCommand for SetRole {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::runtime::health::board::Cadence;
 use crate::runtime::health::schedules::Guards;
+use crate::runtime::sealed::Sealed;
 use crate::runtime::state::parts::SavedPart;
 use crate::runtime::state::saved_types::SaveAppExt;
 
@@ -90,7 +91,7 @@ impl<M: StepMessage> StepMessages<M> {
 }
 
 /// Which cursor is a reader's. It is taken when the reader's schedule is built.
-pub struct Seat<M>(usize, PhantomData<fn() -> M>);
+struct Seat<M>(usize, PhantomData<fn() -> M>);
 
 impl<M: StepMessage> FromWorld for Seat<M> {
     fn from_world(world: &mut World) -> Self {
@@ -125,17 +126,17 @@ impl<M: StepMessage> StepReader<'_, '_, M> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Unread<M> {
+struct Unread<M> {
     messages: Vec<M>,
     /// For each step reader, in the order that they are built.
     unread: Vec<usize>,
 }
 
-impl<M: StepMessage> SavedPart for StepMessages<M> {
-    type Saved = Unread<M>;
+impl<M: StepMessage> SavedPart for Unread<M> {
+    type Saved = Self;
 
     fn save(world: &World) -> Option<impl Serialize> {
-        let this = world.resource::<Self>();
+        let this = world.resource::<StepMessages<M>>();
         let built = this.cursors.iter().filter(|it| it.in_step).map(|it| it.unread);
         let unread: Vec<usize> = built.chain(this.inherited.iter().rev().copied()).collect();
         let most = unread.iter().copied().max().filter(|&most| most > 0)?;
@@ -145,7 +146,7 @@ impl<M: StepMessage> SavedPart for StepMessages<M> {
     fn restore(world: &mut World, saved: Option<Unread<M>>) {
         let Unread { messages, mut unread } =
             saved.unwrap_or(Unread { messages: Vec::new(), unread: Vec::new() });
-        let mut this = world.resource_mut::<Self>();
+        let mut this = world.resource_mut::<StepMessages<M>>();
         unread.reverse();
         for cursor in &mut this.cursors {
             cursor.unread = if cursor.in_step { unread.pop().unwrap_or(0) } else { 0 };
@@ -158,7 +159,7 @@ impl<M: StepMessage> SavedPart for StepMessages<M> {
 }
 
 /// Adds per-step messages to an app.
-pub trait StepMessageAppExt {
+pub trait StepMessageAppExt: Sealed {
     /// Adds [`StepMessages<M>`], saved under `key`.
     fn add_step_message<M: StepMessage>(&mut self, key: &'static str) -> &mut Self;
 }
@@ -170,7 +171,7 @@ impl StepMessageAppExt for App {
             messages.inherited.clear();
         }
         self.init_resource::<StepMessages<M>>()
-            .save_part::<StepMessages<M>>(key)
+            .save_part::<Unread<M>>(key)
             .add_systems(Last, end_first_frame::<M>.run_if(run_once).ambiguous_with_all())
     }
 }

@@ -27,7 +27,9 @@ pub enum Limit {
 
 impl Limit {
     /// Every limit.
-    pub const ALL: [Self; 3] = [Self::JobBacklog, Self::FrameBudget, Self::StepCap];
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::JobBacklog, Self::FrameBudget, Self::StepCap].into_iter()
+    }
 }
 
 impl fmt::Display for Limit {
@@ -64,7 +66,7 @@ pub(crate) struct Frame {
 pub(crate) struct Plan {
     pub(crate) steps: u64,
     pub(crate) carry: Carry,
-    /// The steps that each of [`Limit::ALL`] took.
+    /// The steps that each of [`Limit::all`] took.
     pub(crate) given_up: [f64; 3],
 }
 

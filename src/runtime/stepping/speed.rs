@@ -106,7 +106,7 @@ impl SimSpeed {
             *total_s += steps * step_s;
         }
         let cost = |limit: &Limit| plan.given_up[*limit as usize];
-        let worst = Limit::ALL.into_iter().max_by(|a, b| cost(a).total_cmp(&cost(b)));
+        let worst = Limit::all().max_by(|a, b| cost(a).total_cmp(&cost(b)));
         self.note_limit(worst.filter(|limit| cost(limit) > 0.0), dt_s);
     }
 

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::schedules::StepTransition;
 use crate::runtime::health::board::Cadence;
 use crate::runtime::health::schedules::Guards;
+use crate::runtime::sealed::Sealed;
 use crate::runtime::state::parts::SavedPart;
 use crate::runtime::state::saved_types::SaveAppExt;
 
@@ -27,7 +28,7 @@ struct TransitionLabels(Vec<fn(&dyn Any) -> bool>);
 struct Entered<S: States>(bool, PhantomData<S>);
 
 /// Adds per-step states to an app.
-pub trait StepStateAppExt {
+pub trait StepStateAppExt: Sealed {
     /// Use this instead of `init_state` for a state that the simulation depends on. It is saved
     /// under `key`, and `NextState`, `in_state`, `OnEnter`, `OnExit`, `OnTransition`,
     /// `DespawnOnEnter` and `DespawnOnExit` work as usual, per step.

@@ -109,9 +109,17 @@ impl TickTime {
 
 /// The `tick` command: starts, stops, pauses or resumes the tick alone.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct ControlTick {
     /// The change.
     pub value: TickControl,
+}
+
+impl ControlTick {
+    /// Makes this change.
+    pub fn new(value: TickControl) -> Self {
+        Self { value }
+    }
 }
 
 impl SimCommand for ControlTick {

@@ -82,9 +82,10 @@ impl Metrics {
         self.gauge("selected_speed", "The speed that was asked for", vitals.selected_speed);
         self.gauge("smooth_speed", "The speed achieved", vitals.smooth_speed);
         let limits =
-            Limit::ALL.map(|it| (label("limit", it), (vitals.limited_by == Some(it)).into()));
+            Limit::all().map(|it| (label("limit", it), (vitals.limited_by == Some(it)).into()));
         self.gauges("limited_by", "1 for what holds the speed back", limits);
-        let given_up = report.given_up_s.map(|(limit, seconds)| (label("limit", limit), seconds));
+        let given_up =
+            report.given_up_s.iter().map(|&(limit, seconds)| (label("limit", limit), seconds));
         self.counters("given_up_seconds", "Simulated time that a limit has cost", given_up);
         self.gauge("paused", "1 while any hold is in place", !vitals.paused_by.is_empty());
         let holds = vitals.paused_by.iter().map(|hold| (label("hold", hold), 1.0));

@@ -101,11 +101,6 @@ impl Atmosphere {
         self.zones.zones[zone.0 as usize].cells
     }
 
-    /// Whether a zone has a face to space.
-    pub fn zone_is_breached(&self, zone: ZoneId) -> bool {
-        self.zones.status[zone.0 as usize].breached
-    }
-
     /// The mean of a zone's cell pressures. It costs in proportion to the zone.
     pub fn zone_pressure_kpa(&self, zone: ZoneId) -> f64 {
         let zone = &self.zones.zones[zone.0 as usize];

@@ -100,7 +100,7 @@ impl ReactionSpec {
     }
 }
 
-/// Why a table, or a name looked up in one, was refused.
+/// Why a table was refused.
 #[derive(Clone, Debug, PartialEq, Error)]
 #[non_exhaustive]
 pub enum GasTableError {
@@ -113,15 +113,9 @@ pub enum GasTableError {
     /// Two gases share a name, or a reaction names one gas twice.
     #[error("the gas `{0}` is named twice")]
     Repeated(String),
-    /// The table has no such gas.
-    #[error("unknown gas `{name}`; the nearest is `{nearest}`")]
-    #[non_exhaustive]
-    UnknownGas {
-        /// The name asked for.
-        name: String,
-        /// The table's most similar name.
-        nearest: String,
-    },
+    /// A reaction names a gas that the table lacks.
+    #[error(transparent)]
+    UnknownGas(InputError),
     /// A number is out of range, or is not a number.
     #[error("`{key}` of `{gas}` should be from 1e-6 to 1e12, not {value}")]
     #[non_exhaustive]
@@ -211,7 +205,7 @@ impl GasTable {
         let mut change = [0.0; QUANTITIES];
         change[ENERGY] = number(&spec.fuel, "energy_j", spec.energy_j)?;
         let mut term = |name: &str, key, moles, sign: f64| {
-            let quantity = self.find(name)?.quantity();
+            let quantity = self.find(name).map_err(GasTableError::UnknownGas)?.quantity();
             if change[quantity] != 0.0 {
                 return Err(GasTableError::Repeated(name.to_owned()));
             }
@@ -233,17 +227,7 @@ impl GasTable {
     }
 
     /// Like [`gas`](Self::gas), with an error that suggests the nearest name.
-    pub fn find(&self, name: &str) -> Result<Gas, GasTableError> {
-        self.gas(name).ok_or_else(|| {
-            let wanted = name.to_lowercase();
-            let names = self.gases.iter().map(|spec| spec.name.clone());
-            let nearest = names.min_by_key(|it| strsim::osa_distance(&it.to_lowercase(), &wanted));
-            GasTableError::UnknownGas { name: name.into(), nearest: nearest.unwrap_or_default() }
-        })
-    }
-
-    /// Like [`gas`](Self::gas), with the error of a scenario or a command.
-    pub fn read(&self, name: &str) -> Result<Gas, InputError> {
+    pub fn find(&self, name: &str) -> Result<Gas, InputError> {
         let names = self.gases.iter().map(|spec| &spec.name);
         self.gas(name).ok_or_else(|| InputError::unknown("gas", name, names))
     }
@@ -303,24 +287,10 @@ impl Default for GasTable {
             ("pollutant", 24.8, 28.0),
         ];
         let gases = gases.map(|(name, cv, g_per_mol)| GasSpec::new(name, cv, g_per_mol));
-        let methane = ReactionSpec {
-            fuel: "ch4".into(),
-            fuel_moles: 1.0,
-            oxidiser: "o2".into(),
-            oxidiser_moles: 2.0,
-            products: [("co2".into(), 1.0), ("h2o".into(), 2.0)].into(),
-            energy_j: 802_300.0,
-            ignition_k: 810.0,
-        };
-        let hydrogen = ReactionSpec {
-            fuel: "h2".into(),
-            fuel_moles: 2.0,
-            oxidiser: "o2".into(),
-            oxidiser_moles: 1.0,
-            products: [("h2o".into(), 2.0)].into(),
-            energy_j: 483_600.0,
-            ignition_k: 773.0,
-        };
+        let products = [("co2", 1.0), ("h2o", 2.0)];
+        let methane = ReactionSpec::new(("ch4", 1.0), ("o2", 2.0), products, 802_300.0, 810.0);
+        let hydrogen =
+            ReactionSpec::new(("h2", 2.0), ("o2", 1.0), [("h2o", 2.0)], 483_600.0, 773.0);
         Self::new(gases.into(), vec![methane, hydrogen]).expect("the built-in table is valid")
     }
 }

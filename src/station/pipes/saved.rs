@@ -12,7 +12,7 @@ use crate::{SavedPart, SimId};
 
 /// The pipes, as they are saved.
 #[derive(Serialize, Deserialize, Default)]
-pub struct Saved {
+pub(in crate::station) struct SavedPipes {
     pipes: Vec<Run<()>>,
     networks: Vec<SavedNetwork>,
     tanks: Vec<SavedTank>,
@@ -36,11 +36,11 @@ struct SavedTank {
     air: Option<Air>,
 }
 
-impl SavedPart for Pipes {
-    type Saved = Saved;
+impl SavedPart for SavedPipes {
+    type Saved = Self;
 
     fn save(world: &World) -> Option<impl Serialize> {
-        let Self { lattice, contents, tanks, loose, burst, .. } = world.get_resource()?;
+        let Pipes { lattice, contents, tanks, loose, burst, .. } = world.get_resource()?;
         let network = |network: u32| {
             let Contents { air, strain, .. } = contents[network as usize];
             SavedNetwork { at: lattice.first(network), air, strain }
@@ -49,7 +49,7 @@ impl SavedPart for Pipes {
             let air = loose.get(&(tank.at, id)).copied();
             SavedTank { id, at: tank.at, volume_l: tank.volume_l, air }
         });
-        let saved = Saved {
+        let saved = Self {
             pipes: lattice.runs(),
             networks: lattice.networks_in_order().into_iter().map(network).collect(),
             tanks: tanks.collect(),
@@ -58,17 +58,21 @@ impl SavedPart for Pipes {
         (!saved.pipes.is_empty() || !saved.tanks.is_empty()).then_some(saved)
     }
 
-    fn check(_: &World, saved: &Saved) -> Result<(), String> {
+    fn check(_: &World, saved: &Self) -> Result<(), String> {
         let in_order = saved.tanks.is_sorted_by(|a, b| a.id < b.id);
         in_order.then_some(()).ok_or_else(|| "its tanks are not in id order".to_owned())
     }
 
-    fn restore(world: &mut World, saved: Option<Saved>) {
+    fn restore(world: &mut World, saved: Option<Self>) {
         let saved = saved.unwrap_or_default();
         let lattice = Lattice::from_runs(&saved.pipes);
         let contents = vec![Contents::default(); lattice.labels()];
-        let mut pipes =
-            Self { lattice, contents, burst: saved.burst.into_iter().collect(), ..Self::default() };
+        let mut pipes = Pipes {
+            lattice,
+            contents,
+            burst: saved.burst.into_iter().collect(),
+            ..Pipes::default()
+        };
         for SavedTank { id, at, volume_l, air } in saved.tanks {
             pipes.fit_tank(id, at, volume_l, air.unwrap_or_default());
         }

@@ -1,14 +1,12 @@
 //! Tanks: volume that joins the network in its cell, or keeps its gas to itself.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Contents, Pipes};
 use crate::SimId;
 use crate::station::gas::Air;
 use crate::station::pos::Pos;
 
 /// Where a tank is, and how large.
-#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Fitted {
     pub at: Pos,
     pub volume_l: f64,

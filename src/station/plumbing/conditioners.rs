@@ -57,7 +57,7 @@ impl Thing for Scrubber {
     fn check(&self, world: &World) -> Result<(), InputError> {
         let table = world.resource::<Atmosphere>().table();
         self.gases.iter().enumerate().try_for_each(|(index, name)| {
-            table.read(name).map(drop).map_err(|error| error.under(index).under("gases"))
+            table.find(name).map(drop).map_err(|error| error.under(index).under("gases"))
         })
     }
 }

@@ -15,7 +15,7 @@ use crate::station::readings::air_readings;
 use crate::station::things::{
     Place, Registered, Thing, add_passive_thing, clamp_amount, touch, watch,
 };
-use crate::{Faults, InputError, SimClock, SimId};
+use crate::{Faults, InputError, SimId};
 
 /// A `tank`: volume for the pipe network in its cell. On no pipe, it keeps its gas to itself. When
 /// it is despawned or deregistered, its share of the gas is left in its cell.
@@ -105,12 +105,6 @@ fn refit(world: &mut World, entity: Entity, id: SimId) {
         world.get_mut::<Tank>(entity).into_iter().for_each(|mut tank| tank.air = None);
     }
     if let Err(error) = filling {
-        let step = world.resource::<SimClock>().frame_index();
-        world.resource_mut::<Faults>().report(
-            &format!("tank {id}"),
-            "its filling",
-            step,
-            &error.to_string(),
-        );
+        Faults::report_now(world, &format!("tank {id}"), "its filling", &error.to_string());
     }
 }

@@ -93,23 +93,23 @@ impl fmt::Debug for Cables {
 
 /// The cables, as they are saved. They are written as runs, and joined up as they are read.
 #[derive(Serialize, Deserialize, Default)]
-pub struct Saved<C> {
+pub(super) struct SavedCables<C = Lattice<f64>> {
     cables: C,
     strain: Vec<(Pos, u32)>,
 }
 
-impl SavedPart for Cables {
-    type Saved = Saved<Lattice<f64>>;
+impl SavedPart for SavedCables {
+    type Saved = Self;
 
     fn save(world: &World) -> Option<impl Serialize> {
-        let Self { lattice, strain, .. } = world.get_resource()?;
+        let Cables { lattice, strain, .. } = world.get_resource()?;
         let strain = strain.iter().map(|(&at, &ticks)| (at, ticks)).collect();
-        (lattice.network_count() > 0).then(|| Saved { cables: lattice.runs(), strain })
+        (lattice.network_count() > 0).then(|| SavedCables { cables: lattice.runs(), strain })
     }
 
     fn restore(world: &mut World, saved: Option<Self::Saved>) {
-        let Saved { cables, strain } = saved.unwrap_or_default();
+        let Self { cables, strain } = saved.unwrap_or_default();
         let (lattice, strain) = (cables, strain.into_iter().collect());
-        world.insert_resource(Self { lattice, strain, wired: false });
+        world.insert_resource(Cables { lattice, strain, wired: false });
     }
 }

@@ -16,6 +16,7 @@ use super::place::Place;
 use super::registry::RegisterError;
 use super::settle;
 use super::turn::Turn;
+use crate::runtime::sealed::Sealed;
 use crate::station::gas::Air;
 use crate::station::phases::{Dispatch, Phase};
 use crate::{InputError, Savable, SaveAppExt, Tick};
@@ -117,7 +118,7 @@ impl Kinds {
 
 /// Adds kinds of things, and takes them over. Call these after adding
 /// [`StationPlugin`](crate::station::StationPlugin).
-pub trait ThingAppExt {
+pub trait ThingAppExt: Sealed {
     /// Makes `T` a kind of thing: it ticks, is saved, and can be named in scenarios and commands.
     ///
     /// # Panics

@@ -36,8 +36,8 @@ pub(in crate::station) fn label(world: &World, thing: Entity) -> String {
 
 /// Lists a fault of a thing that ticks on.
 pub(super) fn report(world: &mut World, thing: Entity, message: &str) {
-    let (who, step) = (label(world, thing), world.resource::<SimClock>().frame_index());
-    world.resource_mut::<Faults>().report(&who, "its effects", step, message);
+    let who = label(world, thing);
+    Faults::report_now(world, &who, "its effects", message);
 }
 
 pub(super) fn quarantine(world: &mut World, thing: Entity, message: &str) {

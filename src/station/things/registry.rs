@@ -12,6 +12,7 @@ use thiserror::Error;
 use super::kind::Kinds;
 use super::place::Place;
 use super::quarantine::Quarantined;
+use crate::runtime::sealed::Sealed;
 use crate::scenario::ScenarioAppExt;
 use crate::station::phases::{Hook, Phase};
 use crate::station::pos::Pos;
@@ -50,6 +51,7 @@ pub type Ticking = (With<Registered>, Able);
 pub enum RegisterError {
     /// There is no room.
     #[error("that is past the limit of {capacity} things; raise `max_things`")]
+    #[non_exhaustive]
     Full {
         /// How many things may be registered.
         capacity: usize,
@@ -136,7 +138,7 @@ impl SavedPart for Things {
 
 /// Registers and deregisters things. A thing that is not registered keeps its components, but
 /// doesn't tick, and takes no part in power, pipes or leaks.
-pub trait ThingWorldExt {
+pub trait ThingWorldExt: Sealed {
     /// Spawns `thing` at a cell and registers it. One that the app
     /// [refuses](super::ThingAppExt::refuse_things) is spawned all the same, for whoever drives it.
     fn spawn_thing<B: Bundle>(

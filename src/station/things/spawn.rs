@@ -174,9 +174,17 @@ impl SimCommand for Set {
 
 /// The `remove` command.
 #[derive(Serialize, Deserialize, Clone, Debug)]
+#[non_exhaustive]
 pub struct Remove {
     /// The thing to despawn.
     pub name: String,
+}
+
+impl Remove {
+    /// Despawns the thing of this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into() }
+    }
 }
 
 impl SimCommand for Remove {

@@ -52,7 +52,7 @@ fn results_land_in_request_order_whichever_finished_first() {
 fn results_land_in_editor_steps_too() {
     let mut rig = Rig::new(1);
     rig.request(Sum::Quick(1), 3);
-    rig.sim.world_mut().apply_command(SetMode { value: Mode::Editor }).unwrap();
+    rig.sim.world_mut().apply_command(SetMode::new(Mode::Editor)).unwrap();
     rig.sim.run_steps(3).unwrap();
     assert_eq!(rig.applied(), [(3, Some(1))]);
 }

@@ -1,5 +1,6 @@
 //! A deserializer over JSON values that refuses unknown keys in every struct, whether or not its
-//! author asked for that, and notes the path to an error.
+//! author asked for that, and notes the path to an error. Crates such as `serde_ignored` find
+//! those keys too, but not the known ones to suggest, and they take no `3.0` for `3`.
 
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};

@@ -61,7 +61,7 @@ fn a_bad_table_is_refused_with_its_cause() {
         ("/gases/1/name", json!("N2"), "`N2` is named twice"),
         ("/gases/0/name", json!("a.b"), "ASCII letters"),
         ("/gases/0/g_per_mol", json!(0), "`g_per_mol` of `n2`"),
-        ("/reactions/0/fuel", json!("ch5"), "unknown gas `ch5`; the nearest is `ch4`"),
+        ("/reactions/0/fuel", json!("ch5"), "unknown gas `ch5`; did you mean `ch4`?"),
         ("/reactions/0/oxidiser", json!("ch4"), "`ch4` is named twice"),
         ("/reactions/0/products", json!({}), "no products"),
     ] {
