@@ -21,7 +21,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use bevy_app::App;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 use crate::scenario::{FileError, Scenario, Script};
 use crate::{Pool, SimLoopPlugins, Snapshot};
@@ -45,6 +45,8 @@ pub struct Program {
     /// What `new` writes, if that is not the demo.
     starter: Option<Scenario>,
     runs_unasked: bool,
+    /// Its name, version and line of help.
+    title: Option<[&'static str; 3]>,
 }
 
 impl std::fmt::Debug for Program {
@@ -89,11 +91,26 @@ impl Program {
         Self { demo: Some(demo), starter: None, runs_unasked: true, ..self }
     }
 
+    /// Sets what `--version` and the first line of `--help` print.
+    pub fn with_title(
+        self,
+        name: &'static str,
+        version: &'static str,
+        about: &'static str,
+    ) -> Self {
+        Self { title: Some([name, version, about]), ..self }
+    }
+
     /// Reads the process's arguments, and does what they say.
     pub fn main(self) -> ExitCode {
         let just_run = self.runs_unasked && std::env::args_os().len() == 1;
-        let arguments =
-            Arguments::parse_from(std::env::args_os().chain(just_run.then(|| "run".into())));
+        let mut command = Arguments::command();
+        if let Some([name, version, about]) = self.title {
+            command = command.name(name).version(version).about(about);
+        }
+        let words = std::env::args_os().chain(just_run.then(|| "run".into()));
+        let arguments = Arguments::from_arg_matches(&command.get_matches_from(words));
+        let arguments = arguments.unwrap_or_else(|error| error.exit());
         // A program that has set up its own logging keeps it.
         let _ = tracing_subscriber::fmt()
             .with_writer(std::io::stderr)

@@ -42,6 +42,9 @@ pub mod server;
 #[cfg(feature = "station")]
 pub mod station;
 
+/// Readings, replies and commands of any kind are its values.
+pub use serde_json;
+
 pub use runtime::SimLoopPlugins;
 pub use runtime::health::board::Activity;
 pub use runtime::health::catch::catch_panic;

@@ -62,7 +62,7 @@ use crate::scenario::{Scenario, ScenarioAppExt};
 /// The station's commands.
 pub mod commands {
     pub use super::edits::{AddGas, CutCable, CutPipe, Ignite, LayCable, LayPipe, SetTile};
-    pub use super::things::{Remove, Set, Spawn};
+    pub use super::things::{RemoveThing, SetThing, SpawnThing};
 }
 
 /// The station's managers, phases, things, commands, scenario sections and readings. Add it after

@@ -145,7 +145,8 @@ fn demo() -> Scenario {
 }
 
 fn main() -> ExitCode {
-    Program::new().with_plugin(|| farm).with_demo(demo()).main()
+    let program = Program::new().with_title("farm", "1.0", "Grows and sells crops");
+    program.with_plugin(|| farm).with_demo(demo()).main()
 }
 
 #[test]

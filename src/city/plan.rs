@@ -73,8 +73,8 @@ impl CityPlan {
 
     fn check(&self) -> Result<(), InputError> {
         let Self { agents, steps_per_cell, .. } = *self;
-        let (key, cause) = if agents > City::MAX_AGENTS {
-            ("agents", format!("{agents} is past the limit of 4,194,304 agents"))
+        let (key, cause) = if let Err(cause) = AgentCount::try_from(agents) {
+            ("agents", cause)
         } else if agents > 0 && self.map.open_count() == 0 {
             ("agents", "the map has no open cell to put them on".to_owned())
         } else if self.deadline_steps == 0 {
@@ -102,11 +102,25 @@ fn home(map: &StreetMap, random: &mut SimRng) -> Option<Cell> {
     Some(home)
 }
 
+/// Refused as it is read, before any map is built.
+#[derive(Deserialize)]
+#[serde(try_from = "u64")]
+struct AgentCount(u64);
+
+impl TryFrom<u64> for AgentCount {
+    type Error = String;
+
+    fn try_from(agents: u64) -> Result<Self, String> {
+        let too_many = || format!("{agents} is past the limit of 4,194,304 agents");
+        (agents <= City::MAX_AGENTS).then_some(Self(agents)).ok_or_else(too_many)
+    }
+}
+
 /// The keys of `[city]`.
 #[derive(Deserialize)]
 pub(super) struct Section {
     map: String,
-    agents: u64,
+    agents: AgentCount,
     deadline_steps: Option<u32>,
     steps_per_cell: Option<u32>,
 }
@@ -115,7 +129,7 @@ impl Section {
     pub(super) fn set_up(self, world: &mut World, file: &Scenario) -> Result<(), SectionError> {
         let (path, text) = file.read_file(&self.map)?;
         let map = parse_map(&text).map_err(|error| error.in_file(path, &text))?;
-        let mut plan = CityPlan::new(map, self.agents);
+        let mut plan = CityPlan::new(map, self.agents.0);
         plan.deadline_steps = self.deadline_steps.unwrap_or(plan.deadline_steps);
         plan.steps_per_cell = self.steps_per_cell.unwrap_or(plan.steps_per_cell);
         Ok(plan.build(world)?)

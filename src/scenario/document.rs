@@ -56,6 +56,11 @@ impl Scenario {
         &self.path
     }
 
+    /// The value of a top-level key, as it is written.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.keys.get(key)
+    }
+
     /// Its own text under `name`, and then the files that came with it.
     #[cfg(feature = "cli")]
     pub(crate) fn files<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {

@@ -29,7 +29,15 @@ impl FileError {
     #[must_use]
     pub fn at(self, text: &str, line: usize, column: Option<usize>) -> Self {
         let skipped = column.unwrap_or(0).saturating_sub(SHOWN_CHARS);
-        let excerpt = text.lines().nth(line.saturating_sub(1)).map(|row| {
+        let row = text.lines().nth(line.saturating_sub(1));
+        // A NUL would show as a blank, and the parser's complaint make no sense.
+        let cause = match row {
+            Some(row) if row.contains('\0') => {
+                "it has a NUL; if it is in UTF-16, save it as UTF-8".to_owned()
+            }
+            _ => self.cause,
+        };
+        let excerpt = row.map(|row| {
             let shown = row.chars().skip(skipped).take(2 * SHOWN_CHARS);
             let shown: String = shown.map(|it| if it.is_control() { ' ' } else { it }).collect();
             match column {
@@ -39,7 +47,7 @@ impl FileError {
                 None => format!("{line:>5} | {shown}"),
             }
         });
-        Self { line: Some(line), excerpt, ..self }
+        Self { line: Some(line), cause, excerpt, ..self }
     }
 
     /// The file.

@@ -61,7 +61,7 @@ pub struct Layer {
     /// Its name, such as `"pressure"`.
     pub name: String,
     /// Its unit, such as `"kPa"`.
-    pub unit: &'static str,
+    pub unit: String,
     /// The lowest and highest values that the colours cover at least, so that an even map doesn't
     /// show its noise.
     pub range: [f32; 2],
@@ -69,8 +69,8 @@ pub struct Layer {
 
 impl Layer {
     /// A layer whose colours cover at least `range`.
-    pub fn new(name: impl Into<String>, unit: &'static str, range: [f32; 2]) -> Self {
-        Self { name: name.into(), unit, range }
+    pub fn new(name: impl Into<String>, unit: impl Into<String>, range: [f32; 2]) -> Self {
+        Self { name: name.into(), unit: unit.into(), range }
     }
 }
 
@@ -192,14 +192,14 @@ pub struct Inspection {
 #[non_exhaustive]
 pub struct Action {
     /// Such as `"Open door"`.
-    pub label: &'static str,
+    pub label: String,
     /// What the button sends.
     pub command: AnyCommand,
 }
 
 impl Action {
     /// A button that sends `command`.
-    pub fn new(label: &'static str, command: impl Into<AnyCommand>) -> Self {
-        Self { label, command: command.into() }
+    pub fn new(label: impl Into<String>, command: impl Into<AnyCommand>) -> Self {
+        Self { label: label.into(), command: command.into() }
     }
 }

@@ -51,11 +51,19 @@ pub fn for_each_entry<T: DeserializeOwned>(
     Ok(())
 }
 
-type Section = Arc<dyn Fn(&Value, &mut World, &Scenario) -> Result<(), SectionError> + Send + Sync>;
+#[derive(Clone)]
+pub(super) struct Section {
+    pub(super) key: &'static str,
+    /// Reads the keys alone, which takes no time or memory to speak of.
+    pub(super) read: fn(&Value) -> Result<(), InputError>,
+    pub(super) set_up: SetUp,
+}
+
+type SetUp = Arc<dyn Fn(&Value, &mut World, &Scenario) -> Result<(), SectionError> + Send + Sync>;
 type Reading = Box<dyn Fn(&World) -> Option<Value> + Send + Sync>;
 
 #[derive(Resource, Clone, Default)]
-pub(super) struct Sections(pub(super) Vec<(&'static str, Section)>);
+pub(super) struct Sections(pub(super) Vec<Section>);
 
 #[derive(Resource, Default)]
 pub(super) struct Readings(pub(super) Vec<(&'static str, Reading)>);
@@ -67,7 +75,7 @@ pub(super) struct Spellings(pub(super) Vec<fn(&mut Value, &World)>);
 /// [`add_command`](crate::CommandAppExt::add_command) to work as events.
 pub trait ScenarioAppExt: Sealed {
     /// Calls `set_up` with the value of the top-level `key`, if a scenario has it. Sections run in
-    /// the order of these calls, after the seed is set.
+    /// the order of these calls, after the seed is set and every section has been read.
     ///
     /// # Panics
     /// If the key is taken.
@@ -89,7 +97,11 @@ pub trait ScenarioAppExt: Sealed {
     }
 
     /// Adds `key` to the report, and so to expectations and the server's status. `None` leaves it
-    /// out.
+    /// out. If `read` panics, the reading is `{"error": MESSAGE}`.
+    ///
+    /// # Panics
+    /// If the key is taken, by another reading or by the report or the status themselves. A key of
+    /// your own with an object under it is safest.
     fn add_reading(
         &mut self,
         key: &'static str,
@@ -118,11 +130,13 @@ impl ScenarioAppExt for App {
     ) -> &mut Self {
         let mut sections = self.world_mut().get_resource_or_init::<Sections>();
         let taken =
-            sections.0.iter().any(|it| it.0 == key) || super::set_up::OWN_KEYS.contains(&key);
+            sections.0.iter().any(|it| it.key == key) || super::set_up::OWN_KEYS.contains(&key);
         assert!(!taken, "two sections are called `{key}`");
-        sections
-            .0
-            .push((key, Arc::new(move |value, world, file| set_up(read(value)?, world, file))));
+        sections.0.push(Section {
+            key,
+            read: |value| read::<T>(value).map(drop),
+            set_up: Arc::new(move |value, world, file| set_up(read(value)?, world, file)),
+        });
         self
     }
 
@@ -131,7 +145,10 @@ impl ScenarioAppExt for App {
         key: &'static str,
         read: impl Fn(&World) -> Option<Value> + Send + Sync + 'static,
     ) -> &mut Self {
-        self.world_mut().get_resource_or_init::<Readings>().0.push((key, Box::new(read)));
+        let mut readings = self.world_mut().get_resource_or_init::<Readings>();
+        let taken = readings.0.iter().any(|it| it.0 == key) || super::report::is_reserved(key);
+        assert!(!taken, "two readings are called `{key}`");
+        readings.0.push((key, Box::new(read)));
         self
     }
 

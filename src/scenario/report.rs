@@ -6,9 +6,19 @@ use bevy_ecs::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::registry::Readings;
-use crate::{Faults, Jobs, Pool, Profile, SimClock, StateHash, TickCounter};
+use crate::{Faults, Jobs, Pool, Profile, SimClock, StateHash, TickCounter, catch_panic};
 
 const OWN_READINGS: [&str; 5] = ["frame", "tick", "threads", "simd", "faults"];
+
+/// The keys that `run` and the server put beside the readings.
+const BESIDE_READINGS: &str = "hash steps wall_seconds steps_per_second expectations profile \
+    selected_speed smooth_speed limited_by paused_by tick_state state mode role preference \
+    simulated_seconds steps_per_tick steps_owed clients stalled busy_in given_up_s saves \
+    journal_error report_age_s";
+
+pub(super) fn is_reserved(key: &str) -> bool {
+    BESIDE_READINGS.split(' ').chain(OWN_READINGS).any(|it| it == key)
+}
 
 /// One top-level key of the report, or `"hash"`.
 pub fn reading(world: &World, key: &str) -> Option<Value> {
@@ -25,7 +35,10 @@ pub fn reading(world: &World, key: &str) -> Option<Value> {
                 return None;
             }
         },
-        _ => world.get_resource::<Readings>()?.0.iter().find(|it| it.0 == key)?.1(world)?,
+        _ => {
+            let (_, read) = world.get_resource::<Readings>()?.0.iter().find(|it| it.0 == key)?;
+            catch_panic(|| read(world)).unwrap_or_else(|panic| Some(json!({ "error": panic })))?
+        }
     })
 }
 
@@ -62,12 +75,12 @@ pub fn profile_report(world: &World) -> Value {
         "systems": systems.collect::<Value>(),
         "backlog": {
             "depth": backlog.depth,
-            "max_depth": backlog.greatest_depth,
+            "max_depth": backlog.max_depth,
             "slack": backlog.slack,
-            "min_slack": backlog.least_slack,
+            "min_slack": backlog.min_slack,
             "finished": backlog.finished,
             "mean_latency_ms": ms(backlog.mean_latency),
-            "max_latency_ms": ms(backlog.longest_latency),
+            "max_latency_ms": ms(backlog.max_latency),
         },
     })
 }

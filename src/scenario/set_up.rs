@@ -94,17 +94,19 @@ impl Scenario {
 
     fn build(&self, world: &mut World) -> Result<Script, SectionError> {
         let sections = world.get_resource::<Sections>().cloned().unwrap_or_default().0;
-        let names: Vec<&str> = sections.iter().map(|(key, _)| *key).collect();
+        let names: Vec<&str> = sections.iter().map(|it| it.key).collect();
         let own: OwnKeys = read_beside(&Value::Object(self.keys.clone()), &names)?;
         if self.keys.keys().all(|key| key == "seed") {
             tracing::warn!("{} is empty, so it sets nothing up", self.path().display());
         }
         world.insert_resource(Random::new(own.seed));
-        for (key, set_up) in &sections {
-            if let Some(value) = self.keys.get(*key) {
-                set_up(value, world, self).map_err(|error| error.under(key))?;
-                world.flush();
-            }
+        let given = sections.iter().filter_map(|it| Some((it, self.get(it.key)?)));
+        for (section, value) in given.clone() {
+            (section.read)(value).map_err(|error| error.under(section.key))?;
+        }
+        for (section, value) in given {
+            (section.set_up)(value, world, self).map_err(|error| error.under(section.key))?;
+            world.flush();
         }
 
         let mut script = Script { ticks: own.ticks, ..Script::default() };

@@ -158,7 +158,7 @@ impl Request {
     pub(super) fn snapshot(&self, world: &World) -> Result<Value, InputError> {
         let registry = world.resource::<AppTypeRegistry>().read();
         let types = self.choose_types(world, &registry)?;
-        let mut walk = Walk::new(&registry, &self.fields, self.max_depth.min(DEEPEST));
+        let mut walk = Walk::new(world, &registry, &self.fields, self.max_depth.min(DEEPEST));
         let show = |walk: &mut Walk, entity, kind: &Type| {
             Some((kind.name.to_owned(), walk.show(world.get_reflect(entity, kind.type_id).ok()?)))
         };

@@ -37,14 +37,12 @@ pub(super) struct Report {
 impl Report {
     pub(super) fn of(world: &mut World, vitals: &Vitals) -> Self {
         let started = Instant::now();
-        let hash = |world| vitals.is_still().then(|| reading(world, "hash")).flatten();
-        // A game's own readings run here, and one that panics must not blind the operator.
-        let read = catch_panic(|| (report(world), hash(world)));
-        let (readings, hash) = read.unwrap_or_else(|panic| {
-            Faults::report_now(world, "a reading", "the report", &panic);
-            let faults = reading(world, "faults").map(|it| ("faults".to_owned(), it));
-            (faults.into_iter().collect(), None)
+        let hash = catch_panic(|| vitals.is_still().then(|| reading(world, "hash")).flatten());
+        let hash = hash.unwrap_or_else(|panic| {
+            Faults::report_now(world, "the hash", "the report", &panic);
+            None
         });
+        let readings = report(world);
         let speed = world.resource::<SimSpeed>();
         let journal_error = world.get_resource::<Recorder>().and_then(Recorder::failure);
         Self {

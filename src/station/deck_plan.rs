@@ -29,7 +29,6 @@ pub(super) enum DeckError {
 fn describe(glyph: char) -> String {
     match glyph {
         '\t' => "a tab has no fixed width in a map; use blanks".to_owned(),
-        '\0' => "a NUL is no tile; if the map is in UTF-16, save it as UTF-8".to_owned(),
         '\r' => "a line ends in a carriage return alone; save the map with LF or CRLF".to_owned(),
         _ => format!("{glyph:?} is no tile; expected `#`, `.`, `D`, `O`, `H` or a blank"),
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::air_spec::{ROOM_TEMPERATURE_K, amounts, by_gas};
 use super::extent::Extent;
@@ -155,8 +155,9 @@ pub struct AddGas {
 impl AddGas {
     /// Adds these moles of gas to a cell, at 293.15 K.
     pub fn new(at: impl Into<Pos>, moles: &[(&str, f64)]) -> Self {
-        let moles = moles.iter().map(|&(name, moles)| (name.to_owned(), moles)).collect();
-        Self { at: at.into(), moles, temperature_k: ROOM_TEMPERATURE_K }
+        let mut sums = BTreeMap::new();
+        moles.iter().for_each(|&(name, moles)| *sums.entry(name.to_owned()).or_default() += moles);
+        Self { at: at.into(), moles: sums, temperature_k: ROOM_TEMPERATURE_K }
     }
 
     /// Sets the temperature of the new gas.
@@ -202,8 +203,16 @@ pub struct LayCable {
     /// The opposite corner, unless it is one cell.
     pub to: Option<Pos>,
     /// What each cable can carry. With none it never burns.
-    #[serde(default, deserialize_with = "optional_amount")]
+    #[serde(default, deserialize_with = "optional_amount", serialize_with = "never_null")]
     pub rating_w: Option<f64>,
+}
+
+/// JSON would turn NaN into null, which means no rating. As text it is refused.
+fn never_null<S: Serializer>(rating_w: &Option<f64>, out: S) -> Result<S::Ok, S::Error> {
+    match rating_w {
+        Some(it) if !it.is_finite() => out.collect_str(it),
+        _ => rating_w.serialize(out),
+    }
 }
 
 impl LayCable {

@@ -13,7 +13,7 @@ use super::gas::{Atmosphere, CELL_VOLUME_L, GasSpec, GasTable, Ledger, ReactionS
 use super::pos::Pos;
 use super::power::PowerLedger;
 use super::sky::Sky;
-use super::things::Spawn;
+use super::things::{SpawnThing, Things};
 use crate::input::{positive, read};
 use crate::scenario::{FileError, Scenario, ScenarioAppExt, SectionError, for_each_entry};
 use crate::{InputError, SimCommand};
@@ -57,7 +57,7 @@ fn at_once<C: SimCommand>(command: C, world: &mut World) -> Result<(), InputErro
 
 /// What tanks and batteries bring is part of the start, so the ledgers begin after them.
 fn spawn_things(things: Value, world: &mut World, _: &Scenario) -> Result<(), SectionError> {
-    for_each_entry("thing", &things, |thing: Spawn| thing.apply(world).map(drop))?;
+    for_each_entry("thing", &things, |thing: SpawnThing| thing.apply(world).map(drop))?;
     world.flush();
     *world.resource_mut::<Atmosphere>().ledger_mut() = Ledger::default();
     PowerLedger::open(world);
@@ -65,6 +65,7 @@ fn spawn_things(things: Value, world: &mut World, _: &Scenario) -> Result<(), Se
 }
 
 fn build(station: Station, world: &mut World, scenario: &Scenario) -> Result<(), SectionError> {
+    check_room(world, scenario).map_err(|error| scenario.locate(&error.under("thing")))?;
     let table = station.table(world.resource::<Atmosphere>().table())?;
     let in_a_cell =
         |key, air: &AirSpec| air.fill(&table, CELL_VOLUME_L).map_err(|it| it.under(key));
@@ -81,6 +82,19 @@ fn build(station: Station, world: &mut World, scenario: &Scenario) -> Result<(),
     world.insert_resource(Extent { low, high });
     if let Some(DayLength(day_s)) = station.day_s {
         world.insert_resource(Sky::new(day_s));
+    }
+    Ok(())
+}
+
+/// Refuses too many things before the map takes its memory. Other faults show as they are spawned.
+fn check_room(world: &World, scenario: &Scenario) -> Result<(), InputError> {
+    let things = scenario.get("thing").and_then(Value::as_array).into_iter().flatten();
+    let mut total = 0_usize;
+    for (index, thing) in things.enumerate() {
+        total = total.saturating_add(thing.get("count").map_or(1, |it| read(it).unwrap_or(0)));
+        let fits = world.resource::<Things>().room_for(total);
+        let key = if thing.get("count").is_some() { "count" } else { "kind" };
+        fits.map_err(|full| InputError::new(full).under(key).under(index))?;
     }
     Ok(())
 }

@@ -3,7 +3,9 @@
 use bevy_ecs::prelude::*;
 use serde_json::Value;
 
-use super::commands::{AddGas, CutCable, CutPipe, Ignite, LayCable, LayPipe, Set, SetTile, Spawn};
+use super::commands::{
+    AddGas, CutCable, CutPipe, Ignite, LayCable, LayPipe, SetThing, SetTile, SpawnThing,
+};
 use super::gas::{Atmosphere, GasTable};
 use crate::SimCommand;
 
@@ -14,9 +16,9 @@ const COMMANDS: [&str; 9] = [
     Ignite::NAME,
     LayCable::NAME,
     LayPipe::NAME,
-    Set::NAME,
+    SetThing::NAME,
     SetTile::NAME,
-    Spawn::NAME,
+    SpawnThing::NAME,
 ];
 
 /// Spells gases as the table does, and leaves deck 0 out of positions.

@@ -35,7 +35,7 @@ pub use registry::{
     Destroying, Newcomer, RegisterError, Registered, ThingWorldExt, Things, Ticking,
 };
 pub(super) use registry::{touch, watch};
-pub use spawn::{Remove, Set, Spawn};
+pub use spawn::{RemoveThing, SetThing, SpawnThing};
 pub use turn::Turn;
 
 pub(super) fn plugin(app: &mut App) {

@@ -46,7 +46,7 @@ fn inspecting_a_cell_names_its_agents_and_offers_to_close_or_open_it() {
     let mut sim = scene();
     for (label, open) in [("Close street", false), ("Open street", true)] {
         let found = inspect(&sim, [0, 0, 0]);
-        assert_eq!((found.entities.len(), found.actions[0].label), (2, label));
+        assert_eq!((found.entities.len(), &*found.actions[0].label), (2, label));
         sim.world_mut().apply_command(found.actions[0].command.clone()).unwrap();
         assert_eq!(sim.get::<City>().map().is_open(Cell::new(0, 0)), open);
     }

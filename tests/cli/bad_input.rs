@@ -66,7 +66,10 @@ fn the_line_is_that_of_the_key_in_the_right_table() {
     Folder::with_room(&(thing("a", "") + &thing("b", "o2_mol_per_s = -1")))
         .refuses(&["s.toml"], &["s.toml:9:", "o2_mol_per_s", "negative"]);
     let set = "[[event]]\ntick = 1\ndo = 'set'\nname = 'a'\nhelth = 1";
-    Folder::with_room(&thing("a", set)).refuses(&["s.toml"], &["s.toml:9:", "`health`"]);
+    let folder = Folder::with_room(&thing("a", set));
+    folder.refuses(&["s.toml"], &["s.toml:9:", "`health`"]);
+    let verified = folder.simloop(&["verify", "s.toml"]);
+    assert!(verified.status == Some(2) && verified.stderr.contains("s.toml:9:"));
 }
 
 #[test]
@@ -108,6 +111,7 @@ fn a_bad_map_file_is_named_with_its_own_line() {
     }
     folder.refuses(&["gone.toml"], &["gone.toml: "]);
     folder.write("s.toml", b"# caf\xe9").refuses(&["s.toml"], &["s.toml", "UTF-8"]);
+    folder.write("s.toml", b"a\0=\x001\0").refuses(&["s.toml"], &["s.toml:1:", "UTF-16"]);
 }
 
 #[test]

@@ -44,6 +44,19 @@ fn too_many_things_are_refused() {
     assert_eq!(Folder::with_room("max_things = 16777216").report(&["s.toml"])["tick"], 120);
 }
 
+/// A missing map shows that the station was not built first.
+#[test]
+fn counts_are_refused_before_a_map_is_built() {
+    let things = "thing = [{ kind = 'crew', count = 32768 }, { kind = 'crew', at = [0, 0] }]";
+    let agents =
+        cfg!(feature = "city").then_some(("city = { map = 'm', agents = 4194305 }", "4,194,304"));
+    for (keys, limit) in [(things, "32768")].into_iter().chain(agents) {
+        let folder = Folder::new();
+        folder.write("s.toml", format!("station = {{ map = 'gone' }}\n{keys}"));
+        folder.refuses(&["s.toml"], &["s.toml:2:", limit]);
+    }
+}
+
 #[test]
 fn a_speed_past_1024_is_refused() {
     Folder::with_room("").refuses(&["s.toml", "--speed", "1024.5"], &["--speed", "limit"]);

@@ -9,6 +9,7 @@ mod beside_bevy;
 mod commands;
 mod damaged_saves;
 mod faults;
+mod formats;
 mod handle;
 mod headless;
 mod intervals;

@@ -69,6 +69,29 @@ fn unread_messages_are_saved() {
 }
 
 #[test]
+fn a_save_finds_its_readers_among_others_and_in_any_order() {
+    let mut first = pinging();
+    first.init_resource::<Seen<2>>().add_systems(Tick, read::<2>).run_steps(35).unwrap();
+    for steps_before in [None, Some(7)] {
+        let mut second = bare();
+        second
+            .add_step_message::<Ping>("pings")
+            .init_resource::<Seen<0>>()
+            .init_resource::<Seen<3>>();
+        let systems = (write, read::<3>, read::<0>.run_if(every(16, 0)));
+        second.add_systems(GameSimulation, systems.chain());
+        steps_before.inspect(|&steps| second.run_steps(steps).unwrap());
+        second.insert_resource(Seen::<3>::default());
+        crate::log::start();
+        farm::load(&mut second, &farm::save(&first)).unwrap();
+        second.run_steps(13).unwrap();
+        assert_eq!(second.get::<Seen<0>>().0, (33..=48).collect::<Vec<_>>());
+        assert_eq!(second.get::<Seen<3>>().0, (36..=48).collect::<Vec<_>>());
+        assert_eq!(crate::log::lines_with("read<2>, which is gone").len(), 1);
+    }
+}
+
+#[test]
 fn bevys_messages_dont_pile_up_while_no_game_step_runs() {
     let stops: [fn(&mut Harness); 4] = [
         |sim| drop(sim.world_mut().apply_command(Pause)),

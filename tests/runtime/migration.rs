@@ -50,11 +50,9 @@ fn components_and_resources_migrate_to_new_keys() {
     struct Purse(u64);
     let mut sim = bare();
     sim.save_component::<HeightCm>("farm.height")
-        .migrate_component("farm.crop", "farm.height", |old: Crop| {
-            HeightCm((old.height_m * 100.0) as u32)
-        })
+        .migrate_component("farm.crop", |old: Crop| HeightCm((old.height_m * 100.0) as u32))
         .save_resource::<Purse>("farm.purse")
-        .migrate_resource("farm.barn", "farm.purse", |old: Barn| Purse(old.coins));
+        .migrate_resource("farm.barn", |old: Barn| Purse(old.coins));
     farm::load(&mut sim, &old_save()).unwrap();
     assert_eq!((all::<HeightCm>(&mut sim), sim.get::<Purse>().0), (vec![HeightCm(150)], 7));
     let keys: Vec<String> = sim.hash().parts().map(|it| it.0.to_owned()).collect();
@@ -70,4 +68,12 @@ fn a_part_is_dropped_only_on_request_or_if_it_is_empty() {
     farm::load(&mut sim, &farm::save(&farm::fallow())).unwrap();
     farm::load(sim.drop_saved("farm.crop"), &old_save()).unwrap();
     assert_eq!(sim.get::<Barn>().coins, 7);
+}
+
+#[test]
+fn a_migration_to_a_type_that_is_not_saved_is_refused() {
+    let mut sim = bare();
+    sim.drop_saved("farm.barn").migrate_component("farm.crop", |old: Crop| old);
+    let refusal = farm::load(&mut sim, &old_save()).unwrap_err().to_string();
+    assert!(refusal.contains("farm.crop") && refusal.contains("not saved"), "{refusal}");
 }

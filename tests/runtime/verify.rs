@@ -43,10 +43,11 @@ fn a_simulation_that_keeps_the_rules_passes_quietly() {
 }
 
 #[test]
-fn a_fault_is_logged_once_for_all_runs() {
+fn a_fault_fails_it_and_is_logged_once_for_all_runs() {
     log::start();
     let verdict = verdict(|app| _ = app.add_systems(Tick, || -> () { panic!("locusts") }));
-    assert!(verdict.passed(), "{verdict}");
+    assert!(verdict.agrees() && !verdict.passed(), "{verdict}");
+    assert!(verdict.to_string().contains("in Tick at step 46: locusts"), "{verdict}");
     assert_eq!(log::lines_with("locusts").len(), 1);
 }
 

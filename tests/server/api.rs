@@ -191,7 +191,21 @@ fn a_fault_is_listed_and_can_be_released() {
 
 #[test]
 fn a_reading_that_panics_leaves_the_status_working() {
-    let farm = Farm::with(|_| (), |app| _ = app.add_reading("bad", |_: &World| panic!("no luck")));
-    let status = farm.http.status_when(|it| it["tick"] != 0);
-    assert!(status["faults"][0]["message"].as_str().unwrap().starts_with("no luck"));
+    let add = |app: &mut bevy_app::App| {
+        app.add_reading("bad", |_: &World| panic!("no luck"))
+            .add_reading("good", |_| Some(1.into()));
+    };
+    let status = Farm::with(|_| (), add).http.status_when(|it| it["tick"] != 0);
+    assert!(status["bad"]["error"].as_str().unwrap().starts_with("no luck") && status["good"] == 1);
+}
+
+#[test]
+fn no_reading_can_be_hidden_by_another_key_of_the_status() {
+    let (farm, mut app) = (Farm::with(|_| (), |_| ()), bevy_app::App::new());
+    let mut is_taken =
+        |key| bevy_simloop::catch_panic(|| _ = app.add_reading(key, |_| None)).is_err();
+    assert_eq!([is_taken("barn"), is_taken("barn"), is_taken("hash")], [false, true, true]);
+    for key in farm.http.status_when(|_| true).as_object().unwrap().keys() {
+        assert!(key == "farm" || is_taken(key.clone().leak()), "{key}");
+    }
 }

@@ -43,6 +43,21 @@ fn a_games_own_types_are_shown_also_while_paused() {
 }
 
 #[test]
+fn a_reference_is_shown_as_its_id() {
+    #[derive(Resource, Reflect)]
+    #[reflect(Resource)]
+    struct Prize(Option<Entity>);
+    let farm = Farm::with(
+        |_| (),
+        |app| {
+            let crop = app.register_type::<Prize>().world_mut().spawn(Crop::default()).id();
+            app.insert_resource(Prize(Some(crop)));
+        },
+    );
+    assert_eq!(farm.http.inspect(json!({ "types": ["Prize"] })).json()["resources"]["Prize"], 1);
+}
+
+#[test]
 fn fields_depth_and_ids_narrow_a_snapshot() {
     let farm = Farm::with(|_| (), sow);
     let first = |request| farm.http.inspect(request).json()["entities"][0]["components"].clone();

@@ -77,6 +77,17 @@ fn a_name_cannot_leave_the_folder() {
 }
 
 #[test]
+fn a_name_may_be_in_any_script() {
+    let server = Served::empty(&[]);
+    for name in ["база 1", "स्टेशन", "ที่นี่", "基地"] {
+        for verb in ["save", "load"] {
+            server.http.command(json!({ "do": verb, "name": name })).json();
+        }
+        assert!(server.path(&format!("saves/{name}.simsave")).is_file(), "{name}");
+    }
+}
+
+#[test]
 fn autosaves_come_every_five_minutes_and_five_are_kept() {
     let (mut sim, _, saves) = by_hand(|_| ());
     sim.world_mut().apply_command(Save::new("autosave-1")).unwrap();

@@ -197,3 +197,59 @@ fn users_add_sections_commands_and_readings_to_scenarios() {
     let error = set_up(&text.replace("coins = 7", "coin = 7")).1.unwrap_err();
     assert_eq!(error.to_string(), "bank.toml:2: unknown key `coin`; did you mean `coins`?");
 }
+
+#[test]
+fn a_field_named_like_a_built_in_key_is_refused() {
+    #[derive(Component, Clone, Serialize, Deserialize)]
+    #[require(Device = Device::new(1.0))]
+    struct Lamp {
+        #[serde(default)]
+        priority: u8,
+    }
+    impl Thing for Lamp {
+        const KIND: &'static str = "lamp";
+        type Needs = ();
+    }
+    let mut rig = Rig::with(&row(".", ""), &|app| _ = app.add_thing::<Lamp>());
+    let refusal = rig.world_mut().apply_command(commands::SpawnThing::new("lamp", [1, 1]));
+    assert_eq!(
+        refusal.unwrap_err().cause(),
+        "`priority` is a built-in key, so Lamp must rename that field"
+    );
+}
+
+#[test]
+fn things_are_spawned_set_and_removed_from_rust() {
+    let mut rig = Rig::new(&row(".", ""));
+    let spawn = commands::SpawnThing::new("crew", [1, 1]).with("name", "a");
+    let id = rig.world_mut().apply_command(spawn).unwrap().get("id").unwrap().clone();
+    assert_eq!(id, json!(rig.get::<SimIds>().iter().last().unwrap().0));
+    rig.world_mut().apply_command(commands::SetThing::new("a").with("health", 0.5)).unwrap();
+    assert_eq!(rig.read("things.a"), json!({ "kind": "crew", "health": 0.5 }));
+    rig.world_mut().apply_command(commands::RemoveThing::new("a")).unwrap();
+    rig.world_mut().spawn((Name::new("b"), Place([1, 1].into()), Sensor::default()));
+    assert_eq!((rig.read("things").get("a"), rig.read("b.registered")), (None, json!(false)));
+}
+
+#[test]
+fn typed_commands_lose_no_amount() {
+    let mut rig = Rig::new(&row(".", ""));
+    let cable = commands::LayCable::new([1, 1], [1, 1]).with_rating_w(f64::NAN);
+    assert_eq!(rig.world_mut().apply_command(cable).unwrap_err().path(), ["rating_w"]);
+    let gas = commands::AddGas::new([1, 1], &[("o2", 5.0), ("o2", 1.0)]);
+    rig.world_mut().apply_command(gas).unwrap();
+    rig.shows("gas.added_moles", 6.0);
+}
+
+#[test]
+fn the_ledger_holds_the_largest_heat() {
+    let keys = "cable = [{ from = [1, 1], to = [2, 1] }]
+        thing = [
+            { kind = 'generator', at = [1, 1], watts = 1e30 },
+            { kind = 'load', at = [1, 1], watts = 2e19 },
+            { kind = 'load', at = [2, 1], watts = 2e19 },
+        ]";
+    let mut rig = Rig::new(&row("..", keys));
+    let energy_j = rig.ticks(2).number("gas.energy_j");
+    rig.shows("gas.heat_j", energy_j);
+}

@@ -41,7 +41,7 @@ fn random_stations_with_random_events_pass_verify() {
         let verdict =
             verify(96, |app| Ok(scenario.set_up(add_station(app).world_mut()).map(drop)?));
         let verdict = verdict.unwrap();
-        assert!(verdict.passed(), "seed {seed}:\n{verdict}");
+        assert!(verdict.agrees(), "seed {seed}:\n{verdict}");
     }
 }
 

@@ -40,8 +40,8 @@ pub(crate) struct Guards {
     wanted: Vec<(InternedScheduleLabel, Cadence)>,
     installed: Vec<(InternedScheduleLabel, Cadence)>,
     pub(super) phases: Vec<(InternedSystemSet, &'static str)>,
-    /// The cadence of the schedule whose systems are being initialised.
-    pub(crate) building: Option<Cadence>,
+    /// The path of the step system that is being initialised.
+    pub(crate) building: Option<String>,
     pub(crate) broken: Option<BuildError>,
 }
 
@@ -101,17 +101,19 @@ pub(crate) fn build_all(world: &mut World) -> Result<(), BuildError> {
 
 #[cold]
 fn build(world: &mut World, label: InternedScheduleLabel) -> Result<(), BuildError> {
-    let mut guards = world.resource_mut::<Guards>();
+    let guards = world.resource::<Guards>();
     if let Some(broken) = &guards.broken {
         return Err(broken.clone());
     }
-    guards.building = guards.installed.iter().find(|it| it.0 == label).map(|it| it.1);
+    let in_step = guards.installed.contains(&(label, Cadence::Step));
     let built = world.schedule_scope(label, |world, schedule| {
+        if in_step {
+            catch_panic(|| initialize_by_name(world, schedule))?;
+        }
         catch_panic(|| schedule.initialize(world))?
             .map_err(|it| it.to_string(schedule.graph(), world))?;
         own_ambiguity(schedule).map_or(Ok(()), Err)
     });
-    world.resource_mut::<Guards>().building = None;
     built.map_err(|cause| {
         let error = BuildError { schedule: format!("{label:?}"), cause: cause.trim().to_owned() };
         tracing::error!("{error}");
@@ -120,6 +122,18 @@ fn build(world: &mut World, label: InternedScheduleLabel) -> Result<(), BuildErr
         world.write_message(AppExit::error());
         error
     })
+}
+
+/// Initialises the new systems one by one, so that their parameters can learn whose they are.
+fn initialize_by_name(world: &mut World, schedule: &mut Schedule) {
+    let systems = &mut schedule.graph_mut().systems;
+    for key in systems.iter().map(|it| it.0).collect::<Vec<_>>() {
+        if let Some(system) = systems.get_mut(key) {
+            world.resource_mut::<Guards>().building = Some(system.name().to_string());
+            system.initialize(world);
+        }
+    }
+    world.resource_mut::<Guards>().building = None;
 }
 
 /// Two of this crate's systems that touch the same data in no fixed order, if there are such.

@@ -94,17 +94,17 @@ pub struct Backlog {
     /// Jobs whose result has not come yet.
     pub depth: usize,
     /// The greatest depth so far.
-    pub greatest_depth: usize,
+    pub max_depth: usize,
     /// Steps that can still run before an unfinished job is due; `None` if there is no such job.
     pub slack: Option<u64>,
     /// The least slack so far.
-    pub least_slack: Option<u64>,
+    pub min_slack: Option<u64>,
     /// Jobs finished so far.
     pub finished: u64,
     /// The mean wall time from a request to its result.
     pub mean_latency: Duration,
     /// The longest such time.
-    pub longest_latency: Duration,
+    pub max_latency: Duration,
 }
 
 pub(super) struct Pending {
@@ -231,7 +231,7 @@ impl Jobs {
         due.unfinished += 1;
         self.pending += 1;
         self.backlog.depth += 1;
-        self.backlog.greatest_depth = self.backlog.greatest_depth.max(self.backlog.depth);
+        self.backlog.max_depth = self.backlog.max_depth.max(self.backlog.depth);
     }
 
     /// The pending jobs, in the order that their results land.
@@ -266,7 +266,7 @@ impl Jobs {
             due.unfinished -= 1;
             let latency = done.at.saturating_duration_since(job.requested);
             self.total_latency += latency;
-            self.backlog.longest_latency = self.backlog.longest_latency.max(latency);
+            self.backlog.max_latency = self.backlog.max_latency.max(latency);
             self.backlog.finished += 1;
             self.backlog.depth -= 1;
         }
@@ -282,7 +282,7 @@ impl Jobs {
             self.take_in(done);
         }
         let slack = self.slack();
-        self.backlog.least_slack = self.backlog.least_slack.into_iter().chain(slack).min();
+        self.backlog.min_slack = self.backlog.min_slack.into_iter().chain(slack).min();
         slack
     }
 

@@ -18,7 +18,7 @@ use crate::runtime::sealed::Sealed;
 use crate::runtime::state::save_file::decode;
 
 /// A kind of work that runs on another thread, and whose result lands on a fixed step. The type
-/// itself is the input.
+/// itself is the input. Refer to entities by [`SimId`](crate::SimId) in it.
 ///
 /// A save holds the input and the snapshot, and a load runs the job again.
 pub trait Job: Serialize + DeserializeOwned + Send + Sync + 'static {

@@ -13,6 +13,7 @@ use bevy_app::App;
 use bevy_ecs::error::BevyError;
 use thiserror::Error;
 
+use crate::runtime::health::faults::Fault;
 use crate::runtime::jobs::pool::Pool;
 use crate::runtime::state::hash::StateHash;
 use crate::runtime::state::snapshot::{LoadError, SaveError};
@@ -48,6 +49,8 @@ pub struct Difference {
     pub step: u64,
     /// The parts of the state that differ.
     pub parts: Vec<String>,
+    /// What to look for, given the way that differs.
+    pub likely_cause: &'static str,
 }
 
 /// What [`verify`] found. It prints as a line for each way.
@@ -59,13 +62,20 @@ pub struct Verdict {
     pub ways: Vec<(&'static str, Option<Difference>)>,
     /// Components of the simulation that are neither saved nor declared transient.
     pub unsaved: Vec<String>,
+    /// What failed in the plain run.
+    pub faults: Vec<Fault>,
     /// The final hash of the plain run.
     pub hash: StateHash,
 }
 
 impl Verdict {
-    /// True if no way differs and nothing is unsaved.
+    /// True if the runs [agree](Self::agrees) and nothing failed in them.
     pub fn passed(&self) -> bool {
+        self.agrees() && self.faults.is_empty()
+    }
+
+    /// True if no way differs and nothing is unsaved, whether or not something failed.
+    pub fn agrees(&self) -> bool {
         self.unsaved.is_empty() && self.ways.iter().all(|(_, difference)| difference.is_none())
     }
 }
@@ -75,10 +85,17 @@ impl fmt::Display for Verdict {
         for (way, difference) in &self.ways {
             match difference {
                 None => writeln!(f, "same     {way}")?,
-                Some(Difference { step, parts }) => {
+                Some(Difference { step, parts, .. }) => {
                     writeln!(f, "DIFFERS  {way}: first at step {step}, in {}", parts.join(", "))?;
                 }
             }
+        }
+        // A cause that shows on one thread shows in every way, so the first says the most.
+        if let Some(first) = self.ways.iter().find_map(|it| it.1.as_ref()) {
+            writeln!(f, "         look for {}", first.likely_cause)?;
+        }
+        for Fault { who, place, step, message, .. } in &self.faults {
+            writeln!(f, "FAILED   {who} in {place} at step {step}: {message}")?;
         }
         for component in &self.unsaved {
             writeln!(f, "UNSAVED  {component} is neither saved nor declared transient")?;
@@ -120,30 +137,31 @@ pub fn verify_on(
     let usual = Way::plain(pool);
     let run = |way, checkpoints| ways::run(way, &build, steps, checkpoints);
     let coarse = Checkpoints { every: (steps / CHECKPOINTS).max(16), from: 0, to: u64::MAX };
-    let Run { hashes: plain, unsaved, last } = run(usual, coarse)?;
+    let Run { hashes: plain, unsaved, faults, last } = run(usual, coarse)?;
     let mut ways = Vec::new();
     for way in usual.variations() {
-        let difference = match first_difference(&plain, &run(way, coarse)?.hashes) {
+        let difference = match first_difference(way, &plain, &run(way, coarse)?.hashes) {
             None => None,
             Some(rough) => {
                 let from = plain.range(..rough.step).next_back().map_or(0, |(&step, _)| step);
                 let fine = Checkpoints { every: 1, from, to: rough.step };
                 let (plain, other) = (run(usual, fine)?, run(way, fine)?);
                 // A difference that depends on timing need not show a second time.
-                Some(first_difference(&plain.hashes, &other.hashes).unwrap_or(rough))
+                Some(first_difference(way, &plain.hashes, &other.hashes).unwrap_or(rough))
             }
         };
         ways.push((way.name, difference));
     }
-    Ok(Verdict { ways, unsaved, hash: last })
+    Ok(Verdict { ways, unsaved, faults, hash: last })
 }
 
 fn first_difference(
+    way: Way,
     plain: &BTreeMap<u64, StateHash>,
     other: &BTreeMap<u64, StateHash>,
 ) -> Option<Difference> {
     plain.iter().find_map(|(&step, hash)| {
         let parts = hash.differences(other.get(&step)?);
-        (!parts.is_empty()).then_some(Difference { step, parts })
+        (!parts.is_empty()).then_some(Difference { step, parts, likely_cause: way.likely_cause() })
     })
 }

@@ -14,7 +14,8 @@ use serde_json::{Map, Value};
 use super::input::{InputError, read_beside};
 use crate::runtime::sealed::Sealed;
 
-/// A change to the world that is applied between two steps. Its fields are the command's keys.
+/// A change to the world that is applied between two steps. It is a struct whose named fields, if
+/// it has any, are the command's keys.
 ///
 /// ```
 /// # use bevy_simloop::prelude::*;
@@ -36,7 +37,8 @@ use crate::runtime::sealed::Sealed;
 pub trait SimCommand: Serialize + DeserializeOwned + Send + 'static {
     /// The value of `do`.
     const NAME: &'static str;
-    /// One line for `help`: the keys, a colon, and what it does.
+    /// One line for `help`: the keys, a colon, and what it does. On the console, values that are
+    /// typed without `key=` take these keys in order.
     const HELP: &'static str = "";
     /// Whether it goes into the journal. Say `false` only if it changes no saved state.
     const RECORDED: bool = true;
@@ -161,7 +163,8 @@ pub trait CommandAppExt: Sealed {
     /// Lets scenario events, the console, HTTP and Rust code send a `C`.
     ///
     /// # Panics
-    /// If its name is taken.
+    /// If its name is taken. The server takes `save` and `load`, and its console answers `help` and
+    /// `status` itself. `help` lists all the others.
     fn add_command<C: SimCommand>(&mut self) -> &mut Self;
 }
 

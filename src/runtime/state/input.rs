@@ -103,7 +103,8 @@ pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, InputError> {
     read_beside(value, &[])
 }
 
-/// Like [`read`], for a table whose keys `others` are read elsewhere.
+/// Like [`read`], for a table whose keys `others` are read elsewhere. `T` may have no field of
+/// such a name.
 pub fn read_beside<T: DeserializeOwned>(value: &Value, others: &[&str]) -> Result<T, InputError> {
     T::deserialize(strict::Strict { value, others })
 }

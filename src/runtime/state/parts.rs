@@ -1,6 +1,7 @@
 //! The registry of named parts that make up the state. The hash and the save both come from it,
 //! so the hash covers exactly what is saved.
 
+use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
@@ -43,6 +44,7 @@ pub(super) type Reader = Arc<dyn Fn(&World, &[u8]) -> Result<Staged, String> + S
 
 #[derive(Clone)]
 pub(super) struct Part {
+    pub(super) type_id: TypeId,
     /// Writes nothing if the world has no such state.
     pub(super) write: fn(&World, &mut dyn Write) -> Result<(), rmp_serde::encode::Error>,
     pub(super) read: Reader,
@@ -57,7 +59,7 @@ pub(super) struct Part {
 #[derive(Clone)]
 pub(super) enum Retired {
     Dropped,
-    Migrated { into: &'static str, read: Reader },
+    Migrated { into: TypeId, read: Reader },
 }
 
 #[derive(Resource, Clone, Default)]
@@ -71,6 +73,7 @@ pub(super) struct Parts {
 impl Parts {
     pub(super) fn add<P: SavedPart>(&mut self, key: &'static str, is_component: bool) {
         let part = Part {
+            type_id: TypeId::of::<P>(),
             write: |world, mut out| match P::save(world) {
                 Some(state) => rmp_serde::encode::write_named(&mut out, &state),
                 None => Ok(()),

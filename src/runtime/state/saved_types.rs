@@ -4,7 +4,7 @@ pub(super) mod assembly;
 mod columns;
 mod references;
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 
 use bevy_app::App;
@@ -29,7 +29,8 @@ impl<T: Component + Clone + Serialize + DeserializeOwned> Savable for T {}
 ///
 /// A key names its part in saves for good, so choose one that survives renaming the type, such as
 /// `"farm.crop"`. To add a field, give it `#[serde(default)]`. For any other change, take a new
-/// key and migrate the old one. All of these panic if the key is taken.
+/// key and migrate each old one straight to the current type.
+/// All of these panic if the key is taken.
 pub trait SaveAppExt: Sealed {
     /// Saves `C`, and makes it require a [`SimId`]. Mark `Entity` fields with `#[entities]`.
     ///
@@ -52,29 +53,26 @@ pub trait SaveAppExt: Sealed {
     /// Declares that `C` is a cache or a view, which a load may drop.
     fn transient<C: Component>(&mut self) -> &mut Self;
 
-    /// Reads components that were saved under `old_key`, and converts them to those of `key`.
+    /// Reads components that were saved under `old_key`, and converts each to a `C`.
     fn migrate_component<Old: DeserializeOwned + 'static, C: Savable>(
         &mut self,
         old_key: &'static str,
-        key: &'static str,
-        convert: fn(Old) -> C,
+        convert: impl Fn(Old) -> C + Send + Sync + 'static,
     ) -> &mut Self;
 
-    /// Reads a resource that was saved under `old_key`, and converts it to that of `key`.
+    /// Reads a resource that was saved under `old_key`, and converts it to an `R`.
     fn migrate_resource<Old: DeserializeOwned + 'static, R: Savable + Resource + FromWorld>(
         &mut self,
         old_key: &'static str,
-        key: &'static str,
-        convert: fn(Old) -> R,
+        convert: impl Fn(Old) -> R + Send + Sync + 'static,
     ) -> &mut Self {
-        self.migrate_part::<Old, Single<R>>(old_key, key, convert)
+        self.migrate_part::<Old, Single<R>>(old_key, convert)
     }
 
-    /// Reads a part that was saved under `old_key`, and converts it to that of `key`.
+    /// Reads a part that was saved under `old_key`, and converts it to the part `P`.
     fn migrate_part<Old: DeserializeOwned, P: SavedPart>(
         &mut self,
         old_key: &'static str,
-        key: &'static str,
         convert: impl Fn(Old) -> P::Saved + Send + Sync + 'static,
     ) -> &mut Self;
 
@@ -132,10 +130,9 @@ impl SaveAppExt for App {
     fn migrate_component<Old: DeserializeOwned + 'static, C: Savable>(
         &mut self,
         old_key: &'static str,
-        key: &'static str,
-        convert: fn(Old) -> C,
+        convert: impl Fn(Old) -> C + Send + Sync + 'static,
     ) -> &mut Self {
-        self.migrate_part::<Vec<(SimId, Old)>, Column<C>>(old_key, key, move |rows| {
+        self.migrate_part::<Vec<(SimId, Old)>, Column<C>>(old_key, move |rows| {
             rows.into_iter().map(|(id, old)| (id, convert(old))).collect()
         })
     }
@@ -143,11 +140,10 @@ impl SaveAppExt for App {
     fn migrate_part<Old: DeserializeOwned, P: SavedPart>(
         &mut self,
         old_key: &'static str,
-        key: &'static str,
         convert: impl Fn(Old) -> P::Saved + Send + Sync + 'static,
     ) -> &mut Self {
         let read = reader::<P, Old>(convert);
-        parts(self).retire(old_key, Retired::Migrated { into: key, read });
+        parts(self).retire(old_key, Retired::Migrated { into: TypeId::of::<P>(), read });
         self
     }
 

@@ -260,14 +260,15 @@ impl Snapshot {
                 (into, &part.read)
             } else {
                 match parts.retired.get(key.as_str()) {
-                    Some(Retired::Migrated { into, read }) => (*into, read),
+                    Some(Retired::Migrated { into, read }) => {
+                        let into = parts.current.iter().find(|it| it.1.type_id == *into);
+                        let unsaved = || failed("it migrates to a type that is not saved".into());
+                        (*into.ok_or_else(unsaved)?.0, read)
+                    }
                     Some(Retired::Dropped) => continue,
                     None => return Err(LoadError::UnknownPart(key.clone())),
                 }
             };
-            if !parts.current.contains_key(into) {
-                return Err(failed(format!("it migrates into `{into}`, which is not saved")));
-            }
             wanted.push((key, into, read, bytes));
         }
         let read = |&(key, into, read, bytes): &(&String, _, &Reader, _)| match read(world, bytes) {

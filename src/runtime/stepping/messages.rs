@@ -2,7 +2,7 @@
 //!
 //! Saved are the messages that some step system has not read yet, and how far each has read.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::marker::PhantomData;
 
 use bevy_app::{App, Last};
@@ -11,7 +11,6 @@ use bevy_ecs::system::SystemParam;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::health::board::Cadence;
 use crate::runtime::health::schedules::Guards;
 use crate::runtime::sealed::Sealed;
 use crate::runtime::state::parts::SavedPart;
@@ -24,11 +23,11 @@ const MOST_KEPT: usize = 1 << 20;
 pub trait StepMessage: Serialize + DeserializeOwned + Send + Sync + 'static {}
 impl<M: Serialize + DeserializeOwned + Send + Sync + 'static> StepMessage for M {}
 
-#[derive(Clone, Copy)]
 struct Cursor {
     /// How many of the newest messages it has not read.
     unread: usize,
-    in_step: bool,
+    /// Its name in saves: its system's path. A reader that follows frames has none.
+    name: Option<String>,
 }
 
 /// The queue of one type of per-step message. Write with `ResMut<StepMessages<M>>`, and read with
@@ -37,8 +36,8 @@ struct Cursor {
 pub struct StepMessages<M: StepMessage> {
     queue: VecDeque<M>,
     cursors: Vec<Cursor>,
-    /// What a load left for the step readers that have not been built yet, the last first.
-    inherited: Vec<usize>,
+    /// What a load left for the step readers that have not been built yet.
+    inherited: BTreeMap<String, usize>,
     /// Until the end of the first frame, how many were written. A reader gets its seat when its
     /// schedule is built, and must not miss those from set-up.
     early: Option<usize>,
@@ -56,7 +55,7 @@ impl<M: StepMessage> Default for StepMessages<M> {
         Self {
             queue: VecDeque::new(),
             cursors: Vec::new(),
-            inherited: Vec::new(),
+            inherited: BTreeMap::new(),
             early: Some(0),
             overflowed: false,
         }
@@ -69,7 +68,7 @@ impl<M: StepMessage> StepMessages<M> {
     pub fn write(&mut self, message: M) {
         self.queue.push_back(message);
         let mut needed = 0;
-        for unread in self.inherited.iter_mut().chain(&mut self.early) {
+        for unread in self.inherited.values_mut().chain(&mut self.early) {
             *unread = (*unread + 1).min(MOST_KEPT);
             needed = needed.max(*unread);
         }
@@ -88,6 +87,15 @@ impl<M: StepMessage> StepMessages<M> {
     fn newest(&self, count: usize) -> impl ExactSizeIterator<Item = &M> {
         self.queue.range(self.queue.len().saturating_sub(count)..)
     }
+
+    /// Once the app runs, what no reader has claimed belongs to one that it doesn't have.
+    fn drop_unclaimed(&mut self) {
+        let unclaimed = std::mem::take(&mut self.inherited).into_iter();
+        for (reader, unread) in unclaimed.filter(|it| it.1 > 0) {
+            let name = std::any::type_name::<M>();
+            tracing::warn!("the save has {unread} unread {name} for {reader}, which is gone");
+        }
+    }
 }
 
 /// Which cursor is a reader's. It is taken when the reader's schedule is built.
@@ -95,16 +103,24 @@ struct Seat<M>(usize, PhantomData<fn() -> M>);
 
 impl<M: StepMessage> FromWorld for Seat<M> {
     fn from_world(world: &mut World) -> Self {
-        let in_step = world.resource::<Guards>().building == Some(Cadence::Step);
+        let system = world.resource::<Guards>().building.clone();
         let mut messages = world.resource_mut::<StepMessages<M>>();
-        let inherited = in_step.then(|| messages.inherited.pop()).flatten();
+        let name = system.and_then(|system| {
+            let numbered = (2..).map(|number| format!("{system} #{number}"));
+            let mut names = std::iter::once(system.clone()).chain(numbered);
+            names.find(|name| messages.cursors.iter().all(|it| it.name.as_ref() != Some(name)))
+        });
+        let inherited = name.as_ref().and_then(|name| messages.inherited.remove(name));
         let unread = inherited.or(messages.early).unwrap_or(0);
-        messages.cursors.push(Cursor { unread, in_step });
+        messages.cursors.push(Cursor { unread, name });
         Self(messages.cursors.len() - 1, PhantomData)
     }
 }
 
 /// Reads per-step messages. It misses none, whatever the speed and however seldom its system runs.
+///
+/// A save knows a reader by its system's path. After a rename, what it had not read is lost, and
+/// that is logged.
 #[derive(SystemParam)]
 pub struct StepReader<'w, 's, M: StepMessage> {
     messages: ResMut<'w, StepMessages<M>>,
@@ -128,8 +144,8 @@ impl<M: StepMessage> StepReader<'_, '_, M> {
 #[derive(Serialize, Deserialize)]
 struct Unread<M> {
     messages: Vec<M>,
-    /// For each step reader, in the order that they are built.
-    unread: Vec<usize>,
+    /// For each step reader, by name.
+    unread: BTreeMap<String, usize>,
 }
 
 impl<M: StepMessage> SavedPart for Unread<M> {
@@ -137,24 +153,25 @@ impl<M: StepMessage> SavedPart for Unread<M> {
 
     fn save(world: &World) -> Option<impl Serialize> {
         let this = world.resource::<StepMessages<M>>();
-        let built = this.cursors.iter().filter(|it| it.in_step).map(|it| it.unread);
-        let unread: Vec<usize> = built.chain(this.inherited.iter().rev().copied()).collect();
-        let most = unread.iter().copied().max().filter(|&most| most > 0)?;
+        let built = this.cursors.iter().filter_map(|it| Some((it.name.clone()?, it.unread)));
+        let unread: BTreeMap<String, usize> =
+            built.chain(this.inherited.clone()).filter(|it| it.1 > 0).collect();
+        let most = unread.values().copied().max()?;
         Some(Unread { messages: this.newest(most).collect(), unread })
     }
 
     fn restore(world: &mut World, saved: Option<Unread<M>>) {
         let Unread { messages, mut unread } =
-            saved.unwrap_or(Unread { messages: Vec::new(), unread: Vec::new() });
+            saved.unwrap_or(Unread { messages: Vec::new(), unread: BTreeMap::new() });
         let mut this = world.resource_mut::<StepMessages<M>>();
-        unread.reverse();
         for cursor in &mut this.cursors {
-            cursor.unread = if cursor.in_step { unread.pop().unwrap_or(0) } else { 0 };
+            cursor.unread = cursor.name.as_ref().and_then(|it| unread.remove(it)).unwrap_or(0);
         }
-        // Once the app runs, what is left belongs to readers that it doesn't have.
-        unread.retain(|_| this.early.is_some());
-        this.early = this.early.and(Some(0));
         (this.queue, this.inherited) = (messages.into(), unread);
+        this.early = this.early.and(Some(0));
+        if this.early.is_none() {
+            this.drop_unclaimed();
+        }
     }
 }
 
@@ -168,7 +185,7 @@ impl StepMessageAppExt for App {
     fn add_step_message<M: StepMessage>(&mut self, key: &'static str) -> &mut Self {
         fn end_first_frame<M: StepMessage>(mut messages: ResMut<StepMessages<M>>) {
             messages.early = None;
-            messages.inherited.clear();
+            messages.drop_unclaimed();
         }
         self.init_resource::<StepMessages<M>>()
             .save_part::<Unread<M>>(key)

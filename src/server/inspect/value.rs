@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use bevy_ecs::name::Name;
+use bevy_ecs::prelude::{Entity, Name, World};
 use bevy_reflect::enums::{Enum, VariantType};
 use bevy_reflect::{PartialReflect, Reflect, ReflectRef, ReflectSerialize, TypeRegistry};
 use serde_json::{Value, json};
+
+use crate::SimId;
 
 /// The values in one snapshot. This bounds the time for which the world stands still.
 const MOST_VALUES: usize = 250_000;
@@ -13,6 +15,7 @@ const MOST_VALUES: usize = 250_000;
 const MOST_ITEMS: usize = 1024;
 
 pub(super) struct Walk<'a> {
+    world: &'a World,
     registry: &'a TypeRegistry,
     fields: BTreeSet<&'a str>,
     max_depth: usize,
@@ -21,9 +24,14 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(registry: &'a TypeRegistry, fields: &'a [String], max_depth: usize) -> Self {
+    pub(super) fn new(
+        world: &'a World,
+        registry: &'a TypeRegistry,
+        fields: &'a [String],
+        max_depth: usize,
+    ) -> Self {
         let fields = fields.iter().map(String::as_str).collect();
-        Self { registry, fields, max_depth, values_left: MOST_VALUES, cut: false }
+        Self { world, registry, fields, max_depth, values_left: MOST_VALUES, cut: false }
     }
 
     pub(super) fn is_spent(&self) -> bool {
@@ -115,6 +123,12 @@ impl<'a> Walk<'a> {
     }
 
     fn opaque(&self, value: &dyn PartialReflect) -> Value {
+        if let Some(&entity) = value.try_downcast_ref::<Entity>() {
+            return self
+                .world
+                .get::<SimId>(entity)
+                .map_or_else(|| entity.to_string().into(), |id| id.get().into());
+        }
         // By way of text, 0.1 stays 0.1. JSON has no NaN, which is just what one looks for here.
         let single = value.try_downcast_ref::<f32>().and_then(|it| it.to_string().parse().ok());
         if let Some(number) = single.or(value.try_downcast_ref::<f64>().copied()) {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::Serialize;
+use unicode_ident::is_xid_continue;
 
 use crate::InputError;
 
@@ -24,7 +25,8 @@ pub(in crate::server) struct Entry {
 
 /// Refuses a name that could mean anything but one plain file of the folder, on any system.
 pub(super) fn check_name(name: &str) -> Result<(), InputError> {
-    let plain = |it: char| it.is_alphanumeric() || " -_.".contains(it);
+    // Many scripts need marks that are neither letters nor digits.
+    let plain = |it: char| it.is_alphanumeric() || is_xid_continue(it) || " -_.".contains(it);
     let stem = name.split('.').next().unwrap_or(name).trim_end().to_ascii_lowercase();
     let numbered = stem.strip_suffix(char::is_numeric);
     let cause = if name.is_empty() {

@@ -6,7 +6,7 @@ mod sums;
 use std::sync::{Mutex, PoisonError};
 
 pub(in crate::station) use dose::Dose;
-use dose::{QUANTA_PER_J, to_quanta};
+use dose::{QUANTA_PER_J, sum_to_quanta};
 pub(in crate::station) use sums::HeatSums;
 
 use super::Atmosphere;
@@ -65,7 +65,7 @@ impl Atmosphere {
                 let cv = chunk.cv(table);
                 let (changed, joules) = unrolled!(chunk.planes.len(), |n| heat
                     .apply(isa, n, &cv, chunk, pressures, ahead));
-                quanta = quanta.wrapping_add(to_quanta(joules));
+                quanta = quanta.wrapping_add(sum_to_quanta(joules));
                 for patch in chunk.patches.iter().filter(|patch| (patch.cells & changed).any()) {
                     zones.wake(patch.zone as usize);
                 }

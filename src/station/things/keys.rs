@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::kind::{Kind, Kinds, Thing};
 use super::place::Place;
+use super::registry::Registered;
 use crate::InputError;
 use crate::catch_panic;
 use crate::input::{read, read_beside};
@@ -124,6 +125,9 @@ pub(in crate::station) fn readings_of(thing: EntityRef, world: &World) -> Readin
     let mut readings = Map::new();
     let Some(kind) = world.resource::<Kinds>().of(thing) else { return readings };
     readings.insert("kind".to_owned(), kind.name.into());
+    if !thing.contains::<Registered>() {
+        readings.insert("registered".to_owned(), false.into());
+    }
     for facet in world.resource::<Facets>().0.iter().filter(|it| thing.contains_id(it.component)) {
         (facet.readings)(thing, &mut readings);
     }

@@ -118,7 +118,7 @@ impl Things {
         Ok(())
     }
 
-    pub(super) fn room_for(&self, more: usize) -> Result<(), RegisterError> {
+    pub(in crate::station) fn room_for(&self, more: usize) -> Result<(), RegisterError> {
         let fits = self.len.saturating_add(more) <= self.capacity;
         fits.then_some(()).ok_or(RegisterError::Full { capacity: self.capacity })
     }

@@ -4,7 +4,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::keys::Read;
 use super::kind::{Kind, Kinds};
@@ -15,10 +15,10 @@ use crate::input::read;
 use crate::station::extent::Extent;
 use crate::station::gas::{Atmosphere, Tile};
 use crate::station::pos::Pos;
-use crate::{CommandAppExt, CommandResult, InputError, Random, Reply, SimCommand};
+use crate::{CommandAppExt, CommandResult, InputError, Random, Reply, SimCommand, SimId};
 
 pub(super) fn plugin(app: &mut App) {
-    app.add_command::<Spawn>().add_command::<Set>().add_command::<Remove>();
+    app.add_command::<SpawnThing>().add_command::<SetThing>().add_command::<RemoveThing>();
 }
 
 fn optional<T: DeserializeOwned>(
@@ -45,17 +45,44 @@ fn place(keys: &Map<String, Value>, key: &str, world: &World) -> Result<Option<P
     optional(keys, key)?.map(|pos| Extent::check(world, key, pos).map(|()| pos)).transpose()
 }
 
-/// The `spawn` command: its keys are those of a `[[thing]]`.
+/// The `spawn` command: its keys are those of a `[[thing]]`. It replies with the `id` of a thing
+/// that is spawned at a cell.
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[serde(transparent)]
-pub struct Spawn(pub Map<String, Value>);
+pub struct SpawnThing(Map<String, Value>);
 
 enum Where {
     At(Pos),
     Scattered(usize),
 }
 
-impl Spawn {
+impl SpawnThing {
+    /// Spawns a thing of `kind` at a cell.
+    pub fn new(kind: &str, at: impl Into<Pos>) -> Self {
+        Self::of_kind(kind).with("at", json!(at.into()))
+    }
+
+    /// Spawns a thing that has two ends, such as a pump.
+    pub fn between(kind: &str, from: impl Into<Pos>, to: impl Into<Pos>) -> Self {
+        Self::of_kind(kind).with("from", json!(from.into())).with("to", json!(to.into()))
+    }
+
+    /// Spawns `count` things, each on a seeded floor cell.
+    pub fn scattered(kind: &str, count: usize) -> Self {
+        Self::of_kind(kind).with("count", count)
+    }
+
+    fn of_kind(kind: &str) -> Self {
+        Self(Map::new()).with("kind", kind)
+    }
+
+    /// Sets `name`, or one of the kind's keys.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.0.insert(key.to_owned(), value.into());
+        self
+    }
+
     fn read(&self, world: &World) -> Result<(Option<String>, Where, Read), InputError> {
         let keys = &self.0;
         let kind: String = optional(keys, "kind")?.ok_or_else(|| missing("kind"))?;
@@ -87,7 +114,7 @@ impl Spawn {
     }
 }
 
-impl SimCommand for Spawn {
+impl SimCommand for SpawnThing {
     const NAME: &'static str = "spawn";
     const HELP: &'static str = "kind, name, at or count, and the kind's keys: adds things";
 
@@ -108,17 +135,21 @@ impl SimCommand for Spawn {
                 scatter(world, count)?
             }
         };
+        let mut reply = Reply::default();
         for at in cells {
             let mut thing = (read.spawn)(world, Place(at));
             read.facets.iter().for_each(|patch| patch(&mut thing));
             if let Some(name) = &name {
                 thing.insert(Name::new(name.clone()));
             }
+            if let (Where::At(_), Some(id)) = (&place, thing.get::<SimId>()) {
+                reply = reply.with("id", id.get());
+            }
             let thing = thing.id();
             // One that the app refuses stays, for whoever drives it.
             let _ = world.register_thing(thing);
         }
-        Ok(Reply::default())
+        Ok(reply)
     }
 }
 
@@ -139,15 +170,27 @@ fn scatter(world: &mut World, count: usize) -> Result<Vec<Pos>, InputError> {
 /// The `set` command: `name`, and the keys of that thing to change.
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[serde(transparent)]
-pub struct Set(pub Map<String, Value>);
+pub struct SetThing(Map<String, Value>);
 
-impl Set {
+impl SetThing {
+    /// Changes the thing of this name.
+    pub fn new(name: &str) -> Self {
+        Self(Map::new()).with("name", name)
+    }
+
+    /// Adds a key to change.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.0.insert(key.to_owned(), value.into());
+        self
+    }
+
     fn name(&self) -> Result<String, InputError> {
         optional(&self.0, "name")?.ok_or_else(|| missing("name"))
     }
 }
 
-impl SimCommand for Set {
+impl SimCommand for SetThing {
     const NAME: &'static str = "set";
     const HELP: &'static str = "name, and the keys to change: changes a thing";
 
@@ -175,19 +218,19 @@ impl SimCommand for Set {
 /// The `remove` command.
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[non_exhaustive]
-pub struct Remove {
+pub struct RemoveThing {
     /// The thing to despawn.
     pub name: String,
 }
 
-impl Remove {
+impl RemoveThing {
     /// Despawns the thing of this name.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into() }
     }
 }
 
-impl SimCommand for Remove {
+impl SimCommand for RemoveThing {
     const NAME: &'static str = "remove";
     const HELP: &'static str = "name: despawns a thing";
 

@@ -45,7 +45,7 @@ fn the_slack_is_that_of_the_earliest_unfinished_job() {
     rig.request(Sum::Quick(0), 5);
     await_depth(&mut rig.sim, 2);
     let backlog = rig.sim.get::<Jobs>().backlog();
-    assert_eq!((backlog.slack, backlog.greatest_depth, backlog.finished), (Some(29), 3, 1));
+    assert_eq!((backlog.slack, backlog.max_depth, backlog.finished), (Some(29), 3, 1));
 
     rig.release();
     rig.release();
@@ -53,7 +53,7 @@ fn the_slack_is_that_of_the_earliest_unfinished_job() {
     let backlog = rig.sim.get::<Jobs>().backlog();
     assert_eq!((backlog.slack, backlog.finished), (None, 3));
     assert!(Duration::ZERO < backlog.mean_latency);
-    assert!(backlog.mean_latency <= backlog.longest_latency);
+    assert!(backlog.mean_latency <= backlog.max_latency);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use bevy_ecs::prelude::*;
 
 use super::VerifyError;
 use crate::runtime::SimLoopPlugins;
+use crate::runtime::health::faults::{Fault, Faults};
 use crate::runtime::jobs::pool::Pool;
 use crate::runtime::running::harness::Harness;
 use crate::runtime::state::clock::SimClock;
@@ -48,6 +49,15 @@ impl Way {
         }
     }
 
+    pub(super) fn likely_cause(self) -> &'static str {
+        match self.twist {
+            Twist::None => "the wall clock, a hash map's order, or work split by thread or vector",
+            Twist::Ragged => "state that changes with frames, or a system that reads frame time",
+            Twist::Shuffled => "a query's order, or a saved `Entity` without `#[entities]`",
+            Twist::Reloaded => "state that is not saved, such as a `Local` or a resource",
+        }
+    }
+
     /// The ways that each differ from this one in one respect. With as many threads as this one
     /// has, the run is simply repeated.
     pub(super) fn variations(self) -> [Self; 7] {
@@ -81,6 +91,7 @@ struct Trace {
 pub(super) struct Run {
     pub(super) hashes: BTreeMap<u64, StateHash>,
     pub(super) unsaved: Vec<String>,
+    pub(super) faults: Vec<Fault>,
     pub(super) last: StateHash,
 }
 
@@ -119,7 +130,8 @@ pub(super) fn run(
     }
     let last = note(sim.world_mut())?;
     let Trace { hashes, unsaved } = std::mem::take(&mut *sim.get_mut::<Trace>());
-    Ok(Run { hashes, unsaved: unsaved.into_iter().collect(), last })
+    let faults = sim.get::<Faults>().iter().cloned().collect();
+    Ok(Run { hashes, unsaved: unsaved.into_iter().collect(), faults, last })
 }
 
 fn start(way: Way, build: Build, checkpoints: Checkpoints) -> Result<Harness, VerifyError> {

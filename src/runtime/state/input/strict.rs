@@ -96,12 +96,16 @@ impl<'a> Deserializer<'a> for Strict<'a> {
 
     fn deserialize_struct<V: Visitor<'a>>(
         self,
-        _: &'static str,
+        name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, InputError> {
         if !self.value.is_object() {
             return Err(InputError::new("expected a table of keys"));
+        }
+        if let Some(field) = fields.iter().find(|field| self.others.contains(field)) {
+            let cause = format!("`{field}` is a built-in key, so {name} must rename that field");
+            return Err(InputError::new(cause));
         }
         match self.own_keys().find(|key| !fields.contains(&key.as_str())) {
             Some(key) => {

@@ -4,17 +4,21 @@ pub(super) const QUANTA_PER_J: f64 = (1u64 << 32) as f64;
 /// The most heat in one amount. 2^35 such amounts fit in an `i128`.
 const MOST_J: f64 = (1u64 << 60) as f64;
 
-/// An amount that is not finite counts as 0.
+/// One amount. If it is not finite, it counts as 0.
 #[inline]
 pub(super) fn to_quanta(joules: f64) -> i128 {
+    if joules.is_finite() { sum_to_quanta(joules.clamp(-MOST_J, MOST_J)) } else { 0 }
+}
+
+/// A sum of amounts, which may be more than any one can be.
+#[inline]
+pub(super) fn sum_to_quanta(joules: f64) -> i128 {
     /// Adding this to a small amount leaves its quanta, rounded, in the low bits of the sum.
     const ROUNDER: f64 = (3 << 19) as f64;
     if joules.abs() < (1 << 19) as f64 {
         ((joules + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64).into()
-    } else if joules.is_finite() {
-        (joules.clamp(-MOST_J, MOST_J) * QUANTA_PER_J).round_ties_even() as i128
     } else {
-        0
+        (joules * QUANTA_PER_J).round_ties_even() as i128
     }
 }
 
