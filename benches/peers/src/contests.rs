@@ -16,6 +16,7 @@ use crate::devices::{Boxed, Ours, Side};
 use crate::flecs::Flecs;
 use crate::hall::{Copies, Entities, TICK_S, amounts, floor, restless_hall, station};
 use crate::hecs::Hecs;
+use crate::plain_air::Adding;
 use crate::race::{Race, race};
 use crate::steps::{STEPS, Stepped};
 use crate::streets::{AStar, Queries};
@@ -35,6 +36,11 @@ pub const ALL: [(&str, Contest); 6] = [
     ("things-spread-out", || things(10)),
 ];
 
+/// The race against whichever way of the other side did best.
+fn fastest<const N: usize>(ways: [Race; N]) -> Race {
+    ways.into_iter().min_by(|a, b| a.ratio.total_cmp(&b.ratio)).unwrap()
+}
+
 fn steps() -> Figures {
     let against = |mut stock: Stepped| {
         let mut ours = Stepped::ours(41);
@@ -50,7 +56,10 @@ fn steps() -> Figures {
 
 /// The devices stand on the real station, `times` × `times` over.
 fn things(times: u32) -> Figures {
-    fn against<S: Side>((count, times, ticks): (usize, u32, u32), new: fn(&Ours) -> S) -> Race {
+    fn against<S: Side>(
+        (count, times, ticks): (usize, u32, u32),
+        new: impl Fn(&Ours) -> S,
+    ) -> Race {
         let mut ours = Ours::new(count, times);
         let mut theirs = new(&ours);
         let result = race(ticks, || ours.run(ticks.into()), || theirs.run(ticks.into()));
@@ -61,8 +70,16 @@ fn things(times: u32) -> Figures {
     vec![
         ("things_32k_vs_boxed", 1.5, against(few, Boxed::new)),
         ("things_1m_vs_boxed", 8.0, against(many, Boxed::new)),
-        ("things_1m_vs_hecs", 1.0, against(many, Hecs::new)),
-        ("things_1m_vs_flecs", 1.0, against(many, Flecs::new)),
+        (
+            "things_1m_vs_hecs",
+            1.0,
+            fastest(Adding::ALL.map(|it| against(many, |ours| Hecs::new(ours, it)))),
+        ),
+        (
+            "things_1m_vs_flecs",
+            1.0,
+            fastest(Adding::ALL.map(|it| against(many, |ours| Flecs::new(ours, it)))),
+        ),
     ]
 }
 
@@ -123,8 +140,7 @@ fn paths() -> Figures {
             assert!(found.iter().zip(&lengths).all(|(theirs, ours)| *theirs > 0.0 || *ours < 0.0));
         })
     });
-    let jps = std::cmp::min_by(jps[0], jps[1], |a, b| a.ratio.total_cmp(&b.ratio));
-    vec![("paths_vs_astar", 20.0, astar), ("paths_vs_jps", 5.0, jps)]
+    vec![("paths_vs_astar", 20.0, astar), ("paths_vs_jps", 5.0, fastest(jps))]
 }
 
 fn threads() -> Figures {

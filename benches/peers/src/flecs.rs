@@ -5,10 +5,16 @@ use std::sync::{Arc, RwLock};
 use flecs_ecs::prelude::*;
 
 use crate::devices::{Alarm, Lamp, Logic, Motor, Ours, Oven, Side};
-use crate::plain_air::{PlainAir, Socket};
+use crate::plain_air::{Adding, PlainAir, socket};
 
 #[derive(Component)]
-struct Plug(Socket);
+struct Cell(u32);
+
+#[derive(Component)]
+struct Working(bool);
+
+#[derive(Component)]
+struct HeatJ(f64);
 
 pub struct Flecs {
     world: World,
@@ -20,21 +26,25 @@ macro_rules! kinds {
         $(#[derive(Component)] struct $component($logic);)*
 
         impl Flecs {
-            pub fn new(ours: &Ours) -> Self {
-                let (world, air) = (World::new(), Arc::new(RwLock::new(PlainAir::new(&ours.start))));
+            pub fn new(ours: &Ours, adding: Adding) -> Self {
+                let world = World::new();
+                let air = Arc::new(RwLock::new(PlainAir::new(&ours.start, adding)));
                 for plan in &ours.plans {
-                    let device = world.entity().set(Plug(Socket::new(plan)));
+                    let (cell, working, heat_j) = socket(plan);
+                    let device = world.entity().set(Cell(cell)).set(Working(working)).set(HeatJ(heat_j));
                     $(if plan.kind == $index {
                         device.set($component($logic::default()));
                     })*
                 }
                 $(
                     let shared = Arc::clone(&air);
-                    world.system::<(&mut $component, &Plug)>().par_run(move |mut table| {
+                    world.system::<(&mut $component, &Cell, &Working, &HeatJ)>().par_run(move |mut table| {
                         while table.next() {
-                            let (mut kinds, plugs) = (table.field_mut::<$component>(0), table.field::<Plug>(1));
-                            let rows = kinds.as_mut_slice().iter_mut().zip(plugs.as_slice());
-                            let rows = rows.map(|(kind, plug)| (&mut kind.0, &plug.0));
+                            let (mut kinds, cells) = (table.field_mut::<$component>(0), table.field::<Cell>(1));
+                            let (working, heat_j) = (table.field::<Working>(2), table.field::<HeatJ>(3));
+                            let sockets = cells.as_slice().iter().zip(working.as_slice()).zip(heat_j.as_slice());
+                            let sockets = sockets.map(|((cell, working), heat_j)| (cell.0, working.0, heat_j.0));
+                            let rows = kinds.as_mut_slice().iter_mut().map(|kind| &mut kind.0).zip(sockets);
                             shared.read().unwrap().tick(table.world().stage_id() as usize, rows);
                         }
                     });

@@ -4,7 +4,7 @@ use hecs::World;
 use rayon::prelude::*;
 
 use crate::devices::{Alarm, Lamp, Logic, Motor, Ours, Oven, Side};
-use crate::plain_air::{PlainAir, Socket};
+use crate::plain_air::{Adding, PlainAir, socket};
 
 pub struct Hecs {
     world: World,
@@ -12,34 +12,39 @@ pub struct Hecs {
 }
 
 impl Hecs {
-    pub fn new(ours: &Ours) -> Self {
+    pub fn new(ours: &Ours, adding: Adding) -> Self {
         let mut world = World::new();
         for plan in &ours.plans {
-            match (plan.kind, Socket::new(plan)) {
-                (0, socket) => world.spawn((Lamp::default(), socket)),
-                (1, socket) => world.spawn((Motor::default(), socket)),
-                (2, socket) => world.spawn((Oven::default(), socket)),
-                (_, socket) => world.spawn((Alarm::default(), socket)),
+            let (cell, working, heat_j) = socket(plan);
+            match plan.kind {
+                0 => world.spawn((Lamp::default(), cell, working, heat_j)),
+                1 => world.spawn((Motor::default(), cell, working, heat_j)),
+                2 => world.spawn((Oven::default(), cell, working, heat_j)),
+                _ => world.spawn((Alarm::default(), cell, working, heat_j)),
             };
         }
-        Self { world, air: PlainAir::new(&ours.start) }
+        Self { world, air: PlainAir::new(&ours.start, adding) }
     }
 
     fn tick<L: Logic>(&self) {
         const BATCH: usize = 4096;
         for archetype in self.world.archetypes() {
-            if let Some((mut kinds, sockets)) =
-                archetype.get::<&mut L>().zip(archetype.get::<&Socket>())
-            {
-                kinds.par_chunks_mut(BATCH).zip(sockets.par_chunks(BATCH)).for_each(
-                    |(kinds, sockets)| {
-                        self.air.tick(
-                            rayon::current_thread_index().unwrap(),
-                            kinds.iter_mut().zip(sockets),
-                        );
-                    },
-                );
-            }
+            let Some(mut kinds) = archetype.get::<&mut L>() else { continue };
+            let cells = archetype.get::<&u32>().unwrap();
+            let (working, heat_j) =
+                (archetype.get::<&bool>().unwrap(), archetype.get::<&f64>().unwrap());
+            let sockets =
+                (cells.par_chunks(BATCH), working.par_chunks(BATCH), heat_j.par_chunks(BATCH));
+            kinds.par_chunks_mut(BATCH).zip(sockets).for_each(
+                |(kinds, (cells, working, heat_j))| {
+                    let sockets =
+                        cells.iter().zip(working).zip(heat_j).map(|((a, b), c)| (*a, *b, *c));
+                    self.air.tick(
+                        rayon::current_thread_index().unwrap(),
+                        kinds.iter_mut().zip(sockets),
+                    );
+                },
+            );
         }
     }
 
