@@ -40,7 +40,7 @@ use bevy_ecs::prelude::Resource;
 pub use air::{Air, AirError, GAS_CONSTANT};
 pub use changes::{ChangeCursor, ChunkView};
 pub use grid::CellId;
-pub(super) use heat::{Dose, HeatSums};
+pub(super) use heat::{Dose, HeatSums, Rows};
 pub use ledger::Ledger;
 pub use readings::GasTotals;
 pub use table::{Gas, GasSpec, GasTable, GasTableError, ReactionSpec};

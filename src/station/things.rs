@@ -1,6 +1,7 @@
 //! Atmospheric things: entities that tick in parallel, read a frozen world, and change it only
 //! through effects, which are applied in id order or summed exactly.
 
+mod batch;
 mod device;
 mod dispatch;
 mod duty;

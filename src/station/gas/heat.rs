@@ -1,12 +1,14 @@
 //! Applies heat from many things at once. It is summed in fixed point, so the order cannot matter.
 
 mod dose;
+mod runs;
 mod sums;
 
 use std::sync::{Mutex, PoisonError};
 
 pub(in crate::station) use dose::Dose;
 use dose::{QUANTA_PER_J, sum_to_quanta};
+pub(in crate::station) use runs::Rows;
 pub(in crate::station) use sums::HeatSums;
 
 use super::Atmosphere;

@@ -44,6 +44,7 @@ macro_rules! unrolled {
 pub(super) use {unrolled, vectorized};
 
 type Raw = [f64; 4];
+type Whole = [u64; 4];
 
 /// The mask for each set of four bits. A mask has all bits of a lane set, or none.
 static MASKS: Masks = {
@@ -72,6 +73,10 @@ pub(super) trait Isa: Copy {
     fn select(self, mask: Raw, set: Raw, clear: Raw) -> Raw;
     fn signs(self, a: Raw) -> usize;
     fn prefetch(self, address: *const u8);
+    /// A bit for each place in which the two differ.
+    fn differing(self, a: [u32; 8], b: [u32; 8]) -> u8;
+    /// Adds each of `values` that is `given` to its sum, and sets its bits in `bits`.
+    fn add_given(self, sums: &mut Whole, bits: &mut Whole, values: Whole, given: [bool; 4]);
 
     #[inline(always)]
     fn splat(self, value: f64) -> Lanes<Self> {
@@ -132,6 +137,19 @@ impl Isa for Portable {
 
     #[inline(always)]
     fn prefetch(self, _: *const u8) {}
+
+    #[inline(always)]
+    fn differing(self, a: [u32; 8], b: [u32; 8]) -> u8 {
+        (0..8).fold(0, |bits, at| bits | u8::from(a[at] != b[at]) << at)
+    }
+
+    #[inline(always)]
+    fn add_given(self, sums: &mut Whole, bits: &mut Whole, values: Whole, given: [bool; 4]) {
+        for lane in 0..4 {
+            let value = values[lane] & u64::from(given[lane]).wrapping_neg();
+            (sums[lane], bits[lane]) = (sums[lane].wrapping_add(value), bits[lane] | value);
+        }
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -140,7 +158,7 @@ pub(super) mod avx2 {
 
     use pulp::cast;
 
-    use super::{Isa, Raw};
+    use super::{Isa, Raw, Whole};
 
     /// The `FnOnce` bound matters: without it a kernel is called through a shim that is not
     /// inlined, and so is not compiled for AVX2.
@@ -183,6 +201,22 @@ pub(super) mod avx2 {
         #[inline(always)]
         fn prefetch(self, address: *const u8) {
             self.sse._mm_prefetch::<_MM_HINT_T0>(address.cast());
+        }
+
+        #[inline(always)]
+        fn differing(self, a: [u32; 8], b: [u32; 8]) -> u8 {
+            let same = self.avx2._mm256_cmpeq_epi32(cast!(a), cast!(b));
+            !self.avx._mm256_movemask_ps(cast!(same)) as u8
+        }
+
+        #[inline(always)]
+        fn add_given(self, sums: &mut Whole, bits: &mut Whole, values: Whole, given: [bool; 4]) {
+            let given = self.sse2._mm_cvtsi32_si128(i32::from_le_bytes(given.map(u8::from)));
+            let given = self.avx2._mm256_cvtepu8_epi64(given);
+            let mask = self.avx2._mm256_sub_epi64(cast!([0_u64; 4]), given);
+            let values = self.avx2._mm256_and_si256(cast!(values), mask);
+            *sums = cast!(self.avx2._mm256_add_epi64(cast!(*sums), values));
+            *bits = cast!(self.avx2._mm256_or_si256(cast!(*bits), values));
         }
     }
 }

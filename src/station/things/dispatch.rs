@@ -1,6 +1,4 @@
 //! The one site where things tick: a parallel query over each table's slices.
-//!
-//! A panic is caught once for a block of rows, and the block goes on after the culprit.
 
 use std::any::{TypeId, type_name};
 
@@ -9,17 +7,16 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::query::ArchetypeFilter;
 use bevy_ecs::system::{StaticSystemParam, SystemParam};
 
+use super::batch::{Batch, Batches, Item};
 use super::duty::Duty;
-use super::effects::{Answer, Effects, Outbox, Ticket};
+use super::effects::{Answer, Effects, Outbox};
 use super::kind::Thing;
 use super::needs::sealed::Fetch;
 use super::place::{Berth, Place};
 use super::registry::{Able, Registered};
-use super::turn::{Scene, Surroundings, Turn};
-use crate::station::gas::Dose;
+use super::turn::{Surroundings, Turn};
 use crate::{Pool, SimId, catch_panic};
 
-type Item<'a, T> = <<T as Thing>::Needs as Fetch>::Item<'a>;
 type Identity = (Entity, &'static SimId, &'static Place, &'static Berth, &'static Duty);
 
 /// Gives things of the kind `T` a turn, as the built-in dispatch does: in parallel, with effects,
@@ -64,85 +61,12 @@ impl<T: Thing, F: ArchetypeFilter> Dispatcher<'_, '_, T, F> {
         };
         for ((entities, ids, places, berths, duties), things, columns) in tables {
             let things = ContiguousMut::bypass_change_detection_split(things).0;
-            let (rows, mut needs) = (T::BATCH.max(1), T::Needs::slices(columns, &self.resources));
-            let batches = things.chunks_mut(rows).enumerate().map(|(index, things)| {
-                let range = index * rows..index * rows + things.len();
-                Batch {
-                    needs: T::Needs::split_off(&mut needs, things.len()),
-                    things,
-                    entities: &entities[range.clone()],
-                    ids: &ids[range.clone()],
-                    places: &places[range.clone()],
-                    berths: &berths[range.clone()],
-                    duties: &duties[range],
-                }
-            });
-            self.pool.for_each_with(outboxes, batches, |outbox, batch| {
+            let needs = T::Needs::slices(columns, &self.resources);
+            let table = Batch { things, needs, entities, ids, places, berths, duties };
+            let batches = Batches::new(table, self.pool.threads());
+            self.pool.for_each_from_both_ends(outboxes, batches, |outbox, batch| {
                 batch.run(&self.pool, &scene, outbox, &tick);
             });
-        }
-    }
-}
-
-struct Batch<'a, T: Thing> {
-    things: &'a mut [T],
-    needs: <T::Needs as Fetch>::Slices<'a>,
-    entities: &'a [Entity],
-    ids: &'a [SimId],
-    places: &'a [Place],
-    berths: &'a [Berth],
-    duties: &'a [Duty],
-}
-
-impl<T: Thing> Batch<'_, T> {
-    /// Turns and their devices' heat take separate loops, so that a simple tick vectorises.
-    fn run(
-        mut self,
-        pool: &Pool,
-        scene: &Scene,
-        outbox: &mut Outbox,
-        tick: &impl Fn(&mut T, Item<'_, T>, &mut Turn),
-    ) {
-        let mut doses = [Dose::NONE; Dose::BLOCK];
-        for first in (0..self.ids.len()).step_by(Dose::BLOCK) {
-            let end = self.ids.len().min(first + Dose::BLOCK);
-            let mut row = first;
-            while let Err(message) = catch_panic(|| {
-                let doses = &mut doses[row - first..end - first];
-                self.run_from(&mut row, doses, *scene, outbox, tick);
-            }) {
-                let (id, entity) = (self.ids[row], self.entities[row]);
-                outbox.queues.fail(Ticket { id, entity, pass: scene.pass }, message);
-                doses[row - first] = Dose::NONE;
-                row += 1;
-            }
-            doses[end - first..].fill(Dose::NONE);
-            let next = (&self.berths[end..], &self.duties[end..]);
-            outbox.add_doses(pool, (&self.berths[first..end], &mut doses), next);
-        }
-    }
-
-    /// Gives a turn to a row for each of `doses`. Leaves `current` at the row whose turn it is.
-    #[inline(never)]
-    fn run_from(
-        &mut self,
-        current: &mut usize,
-        doses: &mut [Dose],
-        scene: Scene,
-        Outbox { other_heat, queues, .. }: &mut Outbox,
-        tick: &impl Fn(&mut T, Item<'_, T>, &mut Turn),
-    ) {
-        let (first, count) = (*current, doses.len());
-        let things = &mut self.things[first..][..count];
-        let (entities, ids) = (&self.entities[first..][..count], &self.ids[first..][..count]);
-        let places = &self.places[first..][..count];
-        let (berths, duties) = (&self.berths[first..][..count], &self.duties[first..][..count]);
-        for at in 0..count {
-            *current = first + at;
-            let identity = (&entities[at], &ids[at], &places[at]);
-            let mut turn = Turn::begin(&scene, identity, (berths[at], duties[at]), queues);
-            tick(&mut things[at], T::Needs::item(&mut self.needs, first + at), &mut turn);
-            doses[at] = turn.end(other_heat);
         }
     }
 }
@@ -190,7 +114,11 @@ fn answer<T: Thing>(world: &mut World) {
                 catch_panic(|| thing.bypass_change_detection().granted(air, &mut turn)),
                 turn.ticket(),
             ) {
-                (Ok(()), _) => device_heat.add_dose(berth.0, turn.end(other_heat)),
+                (Ok(()), _) => {
+                    if turn.end(other_heat) {
+                        device_heat.add_dose(berth.0, duty.into());
+                    }
+                }
                 (Err(message), ticket) => queues.fail(ticket, message),
             }
         }

@@ -34,9 +34,11 @@ impl Duty {
     pub fn is_working(self) -> bool {
         self.0 & Self::WORKING != 0
     }
+}
 
-    #[inline]
-    pub fn heat(self) -> Dose {
-        Dose(self.0)
+impl From<Duty> for Dose {
+    #[inline(always)]
+    fn from(duty: Duty) -> Self {
+        Self(duty.0)
     }
 }

@@ -6,7 +6,7 @@ use bevy_ecs::prelude::*;
 
 use super::duty::Duty;
 use super::place::Berth;
-use crate::station::gas::{Air, CellId, Dose, HeatSums};
+use crate::station::gas::{Air, CellId, HeatSums, Rows};
 use crate::station::pos::Pos;
 use crate::{Pool, SimId};
 
@@ -136,13 +136,8 @@ pub(super) struct Outbox {
 
 impl Outbox {
     /// Not generic, so that it is compiled once for all kinds.
-    pub fn add_doses(
-        &mut self,
-        pool: &Pool,
-        block: (&[Berth], &mut [Dose; Dose::BLOCK]),
-        next: (&[Berth], &[Duty]),
-    ) {
-        self.device_heat.add_doses(pool, block, next);
+    pub fn add_doses(&mut self, pool: &Pool, rows: Rows<Berth, Duty>) {
+        self.device_heat.add_doses(pool, rows);
     }
 }
 

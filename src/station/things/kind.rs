@@ -48,7 +48,7 @@ pub trait Thing: Savable + Component<Mutability = Mutable> {
     const PHASE: Phase = Phase::Things;
     /// Keys of its [`Device`](super::Device) that a scenario must give, such as `"watts"`.
     const REQUIRED_KEYS: &'static [&'static str] = &[];
-    /// How many things a thread takes at a time. A batch should be worth ten microseconds, so
+    /// The fewest things that a thread takes at a time. A batch should be worth ten microseconds, so
     /// lower this for a kind whose tick takes more than a few nanoseconds.
     const BATCH: usize = 4096;
     /// The other components and the resources that it needs.

@@ -9,7 +9,7 @@ use super::effects::{Answer, Cooling, Destination, Effect, Port, Queues, Request
 use super::place::{Berth, Place};
 use super::quarantine::report;
 use super::registry::ThingWorldExt;
-use crate::station::gas::{Air, Atmosphere, CellId, Dose, Gas, GasTable, HeatSums};
+use crate::station::gas::{Air, Atmosphere, CellId, Gas, GasTable, HeatSums};
 use crate::station::pipes::Pipes;
 use crate::station::pos::Pos;
 use crate::{Random, SimClock, SimId, SimRng};
@@ -261,13 +261,13 @@ impl<'a> Turn<'a> {
         self.queues.customs.push((self.ticket(), Some(apply)));
     }
 
-    /// Ends a turn that did not panic, and returns the heat that its device gives.
+    /// Ends a turn that did not panic, and returns whether its device gives its heat.
     #[inline(always)]
-    pub(super) fn end(self, other_heat: &mut HeatSums) -> Dose {
+    pub(super) fn end(self, other_heat: &mut HeatSums) -> bool {
         if self.heat_j != 0.0 {
             other_heat.add(self.cell, self.heat_j);
         }
-        if self.device_heat { self.duty.heat() } else { Dose::NONE }
+        self.device_heat
     }
 
     #[inline]

@@ -28,8 +28,6 @@ pub(super) fn sum_to_quanta(joules: f64) -> i128 {
 pub(in crate::station) struct Dose(pub u64);
 
 impl Dose {
-    /// No heat.
-    pub const NONE: Self = Self(0);
     /// The most doses that are added at once.
     pub const BLOCK: usize = 256;
     /// Set if the bits below it are the highest of an `f64`, instead of quanta.

@@ -6,17 +6,14 @@
 use bevy_platform::collections::HashMap;
 
 use super::dose::{Dose, to_quanta};
+use super::runs::{Rows, Totals};
 use crate::Pool;
-use crate::station::gas::ahead::fetch;
 use crate::station::gas::cells::{AREA, Bits};
 use crate::station::gas::grid::CellId;
 use crate::station::gas::lanes::{Isa, vectorized};
 
 /// The entries in a block.
 const BLOCK: usize = 32;
-
-/// The rows between two requests to the cache.
-const STRETCH: usize = 16;
 
 /// A cell of a chunk in the low byte, and quanta in the rest.
 type Entry = i64;
@@ -43,6 +40,7 @@ pub(in crate::station) struct HeatSums {
     entries: Vec<Entry>,
     /// For each block in use: where the block before it in its list ends, or 0.
     links: Vec<usize>,
+    totals: Totals,
     /// What is too large for an entry, by chunk.
     large: HashMap<usize, Box<[i128; AREA]>>,
 }
@@ -72,54 +70,41 @@ impl HeatSums {
         }
     }
 
-    /// Adds a dose to each of `cells`, which are at most [`Dose::BLOCK`]. The rest of `doses` are 0,
-    /// and all are spent afterwards. Meanwhile it fetches the `next` block's cells and doses.
-    pub fn add_doses<C: Copy + Into<CellId>, D>(
-        &mut self,
-        pool: &Pool,
-        (cells, doses): (&[C], &mut [Dose; Dose::BLOCK]),
-        next: (&[C], &[D]),
-    ) {
-        vectorized!(pool, |isa| self.add_runs(isa, (cells, doses), next));
+    /// Adds each dose that is given to its cell.
+    pub fn add_doses<C, D>(&mut self, pool: &Pool, rows: Rows<C, D>)
+    where
+        C: Copy + Into<CellId>,
+        D: Copy + Into<Dose>,
+    {
+        vectorized!(pool, |isa| self.add_runs(isa, rows));
     }
 
-    /// Doses that follow each other in one cell become one entry. Where such a run ends cannot be
-    /// predicted, so it is found with no branch, and its sum comes from a running total.
+    /// Doses that follow each other in one cell become one entry.
     #[inline(always)]
-    fn add_runs<I: Isa, C: Copy + Into<CellId>, D>(
-        &mut self,
-        isa: I,
-        (cells, doses): (&[C], &mut [Dose; Dose::BLOCK]),
-        next: (&[C], &[D]),
-    ) {
-        let all = doses.iter().fold(0, |all, dose| all | dose.0);
-        if all & Dose::LARGE != 0 {
-            let rows = cells.iter().zip(doses);
-            return rows.for_each(|(&cell, dose)| self.add_dose(cell.into(), *dose));
-        } else if all % Dose::LARGE == 0 {
+    fn add_runs<I: Isa, C, D>(&mut self, isa: I, rows: Rows<C, D>)
+    where
+        C: Copy + Into<CellId>,
+        D: Copy + Into<Dose>,
+    {
+        let Rows { cells, doses, given } = rows;
+        let either = |(any, all), given| (any | given, all & given);
+        let bits = match given.iter().copied().fold((false, true), either) {
+            (false, _) => return,
+            (true, true) => self.totals.fill(isa, rows, true),
+            (true, false) => self.totals.fill(isa, rows, false),
+        };
+        if bits & Dose::LARGE != 0 {
+            let rows = (0..cells.len()).filter(|&row| given[row]);
+            return rows.for_each(|row| self.add_dose(cells[row].into(), doses[row].into()));
+        } else if bits % Dose::LARGE == 0 {
             return;
         }
-        let mut total = 0_u64;
-        for (part, doses) in doses.as_chunks_mut::<STRETCH>().0.iter_mut().enumerate() {
-            let bytes = |size: usize| part * STRETCH * size..(part + 1) * STRETCH * size;
-            fetch(isa, next.0, bytes(size_of::<C>()));
-            fetch(isa, next.1, bytes(size_of::<D>()));
-            for Dose(dose) in doses {
-                total = total.wrapping_add(*dose);
-                *dose = total;
-            }
-        }
-        let mut ends = [0_u8; Dose::BLOCK];
-        for (end, (&cell, &next)) in ends.iter_mut().zip(cells.iter().zip(&cells[1..])) {
-            *end = u8::from(cell.into() != next.into());
-        }
-        ends[cells.len() - 1] = 1;
-
         let (mut before, mut chunk) = (0, cells[0].into().split().0);
         let mut list = self.open(chunk);
-        for (word, ends) in ends.as_chunks::<64>().0.iter().enumerate() {
-            for row in Bits(as_bits(ends)).map(|bit| word * 64 + bit) {
-                let ((next, local), total) = (cells[row].into().split(), doses[row].0);
+        for (word, ends) in rows.ends(isa).into_iter().enumerate() {
+            for row in Bits(ends).map(|bit| word * 64 + bit) {
+                let (next, local) = cells[row].into().split();
+                let total = self.totals.through(row as u8);
                 if next != chunk {
                     self.lists[chunk] = list;
                     (chunk, list) = (next, self.open(next));
@@ -221,11 +206,4 @@ impl HeatSums {
             }
         }
     }
-}
-
-/// A bit for each byte, which is 0 or 1. The product gathers eight of them in its highest byte.
-#[inline(always)]
-fn as_bits(bytes: &[u8; 64]) -> u64 {
-    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080);
-    bytes.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight) >> 56)
 }

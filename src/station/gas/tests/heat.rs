@@ -2,7 +2,7 @@
 
 use super::{Dice, air, assert_balanced, assert_near, at, bytes, map, room, run, standard};
 use crate::Pool;
-use crate::station::gas::{Air, Atmosphere, CellId, Dose, GasTable, HeatSums, Tile};
+use crate::station::gas::{Air, Atmosphere, CellId, Dose, GasTable, HeatSums, Rows, Tile};
 
 #[test]
 fn heat_warms_a_cell_and_wakes_it() {
@@ -63,8 +63,8 @@ fn blocks_of_doses_heat_as_single_amounts_do() {
             &standard(),
         )
     };
-    let (mut by_block, mut singly, pool) = (start(), start(), Pool::new(1));
-    for round in 0..200 {
+    let (mut by_block, mut singly) = (start(), start());
+    for round in 0..400 {
         let (count, spread) = ([1, 63, 64, 65, 255, 256][round % 6], [1, 4, 300][round / 6 % 3]);
         let most_j = [0.0, 1e2, 32_768.0, 1e9, 1e2][round % 5];
         let mut cell = by_block.cell(dice.pos());
@@ -76,12 +76,14 @@ fn blocks_of_doses_heat_as_single_amounts_do() {
                 (cell, (dice.share() * most_j).floor() * dice.below(4).min(1) as f64)
             })
             .collect();
-        let (mut doses, mut sums) = ([Dose::NONE; Dose::BLOCK], [HeatSums::default()]);
-        for (dose, heat) in doses.iter_mut().zip(&heats) {
-            *dose = Dose(Dose::new(heat.1).0 | (dice.below(4) as u64) << 62);
-        }
+        let dose = |heat: &(_, f64)| Dose(Dose::new(heat.1).0 | (dice.below(4) as u64) << 62);
+        let doses: Vec<_> = heats.iter().map(dose).collect();
+        let given: Vec<_> =
+            heats.iter().map(|_| dice.below(3) < [3, 2, 1, 0][round / 18 % 4]).collect();
         let cells: Vec<_> = heats.iter().map(|heat| heat.0).collect();
-        sums[0].add_doses::<_, Dose>(&pool, (&cells, &mut doses), (&[], &[]));
+        let (mut sums, pool) = ([HeatSums::default()], Pool::new(1).with_simd(round % 7 < 4));
+        sums[0].add_doses(&pool, Rows { cells: &cells, doses: &doses, given: &given });
+        let heats = heats.into_iter().zip(given).filter(|it| it.1).map(|it| it.0);
         by_block.apply_heat(&pool, &mut sums, -1.0);
         singly.add_heat(&pool, heats);
     }
