@@ -147,10 +147,17 @@ impl System for Guard {
         if self.skipped {
             return Ok(());
         }
-        match self.watch(1, |inner| inner.run_without_applying_deferred((), world)) {
-            Ok(Ok(())) => self.ran_well = true,
-            Ok(Err(error)) => return self.judge(world, error),
+        // The error is large, and copying it out of the catch would stall even a run without one.
+        let mut error = None;
+        let run = |inner: &mut SystemWithAccess| {
+            if let Err(found) = inner.run_without_applying_deferred((), world) {
+                error = Some(found);
+            }
+        };
+        match self.watch(1, run) {
             Err(panic) => self.fail(world, &describe(&*panic)),
+            Ok(()) if let Some(error) = error => return self.judge(world, error),
+            Ok(()) => self.ran_well = true,
         }
         Ok(())
     }
