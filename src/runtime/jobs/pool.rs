@@ -4,6 +4,8 @@
 //! any assignment: it writes only to its own batch, or to per-thread sums that commute exactly.
 
 mod crew;
+#[cfg(feature = "station")]
+pub(crate) mod shares;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -103,28 +105,6 @@ impl Pool {
         S: Send,
         I: Iterator + Send,
     {
-        self.share(scratch, batches, I::next, work);
-    }
-
-    /// Like [`for_each_with`](Self::for_each_with), but the other threads begin at the back. So
-    /// from pass to pass each gets much the same batches, which are still in its own cache.
-    #[cfg(feature = "station")]
-    pub(crate) fn for_each_from_both_ends<S: Send, I: DoubleEndedIterator + Send>(
-        &self,
-        scratch: &mut [S],
-        batches: I,
-        work: impl Fn(&mut S, I::Item) + Sync,
-    ) {
-        self.share(scratch, batches, I::next_back, work);
-    }
-
-    fn share<S: Send, I: Iterator + Send>(
-        &self,
-        scratch: &mut [S],
-        batches: I,
-        helpers_take: Take<I>,
-        work: impl Fn(&mut S, I::Item) + Sync,
-    ) {
         let most = batches.size_hint().1.unwrap_or(usize::MAX).max(1);
         let threads = self.threads().min(scratch.len()).min(most);
         let (own, lent) = scratch[..threads].split_first_mut().expect("scratch for the caller");
@@ -133,19 +113,15 @@ impl Pool {
         };
 
         let (batches, lent) = (Mutex::new(batches), Mutex::new(lent.iter_mut()));
-        let drain = |scratch: &mut S, take: Take<I>| {
-            std::iter::from_fn(|| next(&batches, take)).for_each(|batch| work(scratch, batch));
+        let drain = |scratch: &mut S| {
+            std::iter::from_fn(|| next(&batches)).for_each(|batch| work(scratch, batch));
         };
-        let help =
-            || next(&lent, Iterator::next).into_iter().for_each(|it| drain(it, helpers_take));
-        helpers.run(&help, || drain(own, I::next));
+        helpers.run(&|| next(&lent).into_iter().for_each(drain), || drain(own));
     }
 }
 
-type Take<I> = fn(&mut I) -> Option<<I as Iterator>::Item>;
-
-fn next<I: Iterator>(shared: &Mutex<I>, take: Take<I>) -> Option<I::Item> {
-    take(&mut shared.lock().unwrap_or_else(PoisonError::into_inner))
+fn next<I: Iterator>(shared: &Mutex<I>) -> Option<I::Item> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner).next()
 }
 
 #[cfg(test)]

@@ -136,21 +136,23 @@ pub(super) fn batches<C: Columns>(ids: &[u32], size: usize, columns: C) -> Batch
     } else {
         (ids.len() / ENOUGH_BATCHES).clamp(size, 4 * size)
     };
-    Batches { ids, size, parts: usize::MAX, columns, first: 0, cached }
+    Batches { ids, size, share: usize::MAX, parts: usize::MAX, columns, first: 0, cached }
 }
 
-/// Like [`batches`] of chunks, in as few as keep `threads` level: each takes a share of what is left.
+/// Like [`batches`] of chunks, in as few as keep `threads` level: within each thread's share, each
+/// takes a part of what is left.
 pub(super) fn long_batches<C: Columns>(ids: &[u32], threads: usize, columns: C) -> Batches<'_, C> {
     let alone = threads == 1 || ids.len() < CHUNK_BATCH * FEWEST_BATCHES;
-    let parts = if alone { 1 } else { 2 * threads };
-    Batches { size: CHUNK_BATCH, parts, ..batches(ids, CHUNK_BATCH, columns) }
+    let (share, parts) = if alone { (usize::MAX, 1) } else { (ids.len().div_ceil(threads), 3) };
+    Batches { size: CHUNK_BATCH, share, parts, ..batches(ids, CHUNK_BATCH, columns) }
 }
 
 /// The batches not yet handed out, and what is left of the columns, which begin at id `first`.
 pub(super) struct Batches<'a, C> {
     ids: &'a [u32],
-    /// A batch has `size` ids, or one in `parts` of those that are left if that is more.
+    /// A batch has `size` ids, or one in `parts` of those left of a `share` if that is more.
     size: usize,
+    share: usize,
     parts: usize,
     columns: C,
     first: usize,
@@ -159,7 +161,8 @@ pub(super) struct Batches<'a, C> {
 
 impl<C> Batches<'_, C> {
     fn next_size(&self) -> usize {
-        self.size.max(self.ids.len() / self.parts).min(self.ids.len())
+        let left = self.ids.len().checked_sub(1).map_or(0, |last| last % self.share + 1);
+        self.size.max(left / self.parts).min(left)
     }
 }
 
@@ -175,17 +178,6 @@ impl<'a, C: Columns> Iterator for Batches<'a, C> {
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let rest = self.ids.len() - self.next_size();
-        (0, Some(1 + rest.div_ceil(self.size)))
-    }
-}
-
-impl<C: Columns> DoubleEndedIterator for Batches<'_, C> {
-    fn next_back(&mut self) -> Option<Self::Item> {
-        let ids = self.ids.split_off(self.ids.len() - self.next_size()..)?;
-        let first = *ids.first()? as usize;
-        let part;
-        (self.columns, part) = mem::take(&mut self.columns).split(first - self.first);
-        Some((Batch { ids, first, cached: self.cached }, part))
+        (0, Some(1 + self.ids.len() - self.next_size()))
     }
 }

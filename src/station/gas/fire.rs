@@ -12,6 +12,7 @@ use super::lanes::{Isa, vectorized};
 use super::table::{GasTable, Reaction};
 use super::{Atmosphere, CELL_VOLUME_L};
 use crate::Pool;
+use crate::runtime::jobs::pool::shares::Begin;
 use crate::station::pos::Pos;
 
 /// A spark lights a fuel that is at least this share of the moles.
@@ -86,7 +87,7 @@ impl Atmosphere {
         fire.watched.sort();
         let columns = (&mut grid.chunks[..], &mut grid.pressures[..]);
         let work = batches(fire.watched.ids(), CHUNK_BATCH, columns);
-        pool.for_each(work, |(batch, (chunks, pressures))| {
+        pool.for_each_near(Begin::Back, work, |(batch, (chunks, pressures))| {
             for (_, at) in batch.iter() {
                 let chunk = &mut chunks[at];
                 let hot = vectorized!(pool, |isa| hot_cells(isa, table, chunk));

@@ -21,6 +21,7 @@ use super::gauge::Gauge;
 use super::grid::CellId;
 use super::lanes::{Isa, unrolled, vectorized};
 use crate::Pool;
+use crate::runtime::jobs::pool::shares::Begin;
 
 impl Atmosphere {
     /// Adds so many joules to each of some cells, or takes them if negative, and books that. Each
@@ -56,8 +57,8 @@ impl Atmosphere {
         let booked = Mutex::new(0i128);
         let columns = (&mut grid.chunks[..], &mut grid.pressures[..]);
         // Backwards, because mixing ends at the back and begins at the front.
-        let work = batches(heated.ids(), CHUNK_BATCH, columns).rev();
-        pool.for_each(work, |(batch, (chunks, pressures))| {
+        let work = batches(heated.ids(), CHUNK_BATCH, columns);
+        pool.for_each_near(Begin::Back, work, |(batch, (chunks, pressures))| {
             let (mut heat, mut quanta) = (ChunkHeat::new(least_kpa), 0i128);
             vectorized!(pool, |isa| for (id, at, next) in batch.looking_ahead() {
                 let mut ahead = Ahead::new(isa, chunks, Some(pressures), at, next);

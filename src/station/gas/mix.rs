@@ -16,6 +16,7 @@ use super::vent::{FACE_M2, Flow, leak_stirs};
 use super::zones::Zones;
 use super::{Atmosphere, CELL_VOLUME_L};
 use crate::Pool;
+use crate::runtime::jobs::pool::shares::Begin;
 
 impl Atmosphere {
     /// Runs the Mix phase of a tick of `dt_s` seconds: diffuses, equalises and vents the zones
@@ -38,25 +39,29 @@ impl Atmosphere {
         let Grid { chunks, pressures, .. } = grid;
 
         let Zones { mixing, status, zones: all, .. } = zones;
-        pool.for_each(batches(mixing, ZONE_BATCH, &mut all[..]), |(batch, zones)| {
-            vectorized!(pool, |isa| fetch_patches(isa, chunks, zones, batch));
-            for (id, at) in batch.iter() {
-                let zone = &mut zones[at];
-                let restless = zone.gather_pressure(chunks);
-                if status[id].venting {
-                    zone.held = zone.gather_amounts(chunks);
-                    let hole = (zone.hole_m2 * dt_s).min(f64::MAX);
-                    zone.flow = Flow::of(table, outside, &zone.held, zone.cells, hole);
+        pool.for_each_near(
+            Begin::Front,
+            batches(mixing, ZONE_BATCH, &mut all[..]),
+            |(batch, zones)| {
+                vectorized!(pool, |isa| fetch_patches(isa, chunks, zones, batch));
+                for (id, at) in batch.iter() {
+                    let zone = &mut zones[at];
+                    let restless = zone.gather_pressure(chunks);
+                    if status[id].venting {
+                        zone.held = zone.gather_amounts(chunks);
+                        let hole = (zone.hole_m2 * dt_s).min(f64::MAX);
+                        zone.flow = Flow::of(table, outside, &zone.held, zone.cells, hole);
+                    }
+                    if !restless && zone.flow == Flow::NONE {
+                        status[id].awake.store(false, Relaxed);
+                    }
                 }
-                if !restless && zone.flow == Flow::NONE {
-                    status[id].awake.store(false, Relaxed);
-                }
-            }
-        });
+            },
+        );
 
         // Backwards, to begin with what the first pass left in the cache, and end with what the third needs.
-        let work = batches(zones.active.ids(), CHUNK_BATCH, &mut chunks[..]).rev();
-        pool.for_each(work, |(batch, chunks)| {
+        let work = batches(zones.active.ids(), CHUNK_BATCH, &mut chunks[..]);
+        pool.for_each_near(Begin::Back, work, |(batch, chunks)| {
             vectorized!(pool, |isa| for (id, at, next) in batch.looking_ahead() {
                 let ahead = Ahead::new(isa, chunks, Some(&pressures[id - at..]), at, next);
                 offer(isa, zones, &mut chunks[at], &pressures[id], ahead);
@@ -65,14 +70,14 @@ impl Atmosphere {
         });
 
         let work = batches(&zones.mixing, ZONE_BATCH, &mut zones.zones[..]);
-        pool.for_each(work, |(batch, zones)| {
+        pool.for_each_near(Begin::Front, work, |(batch, zones)| {
             vectorized!(pool, |isa| fetch_patches(isa, chunks, zones, batch));
             batch.iter().for_each(|(_, at)| zones[at].gather_pool(chunks));
         });
 
         let columns = (&mut chunks[..], &mut pressures[..]);
         let work = batches(zones.active.ids(), CHUNK_BATCH, columns);
-        pool.for_each(work, |(batch, (chunks, pressures))| {
+        pool.for_each_near(Begin::Front, work, |(batch, (chunks, pressures))| {
             vectorized!(pool, |isa| for (_, at, next) in batch.looking_ahead() {
                 let ahead = Ahead::new(isa, chunks, Some(pressures), at, next);
                 settle(isa, (table, outside), zones, &mut chunks[at], &mut pressures[at], ahead);
@@ -104,28 +109,38 @@ impl Atmosphere {
         halos.resize_with(count.max(halos.len()), Halo::default);
         if count > 1 {
             let work = long_batches(active.ids(), pool.threads(), &mut inboxes[..]);
-            pool.for_each(work.zip(&mut *halos), |((batch, inboxes), halo)| {
+            pool.for_each_near(Begin::Front, work.zip(&mut *halos), |((batch, inboxes), halo)| {
                 vectorized!(pool, |isa| halo.surround(isa, (batch, active), chunks, inboxes));
             });
         }
 
         let columns = (&mut chunks[..], (&mut pressures[..], &mut inboxes[..]));
         let work = long_batches(active.ids(), pool.threads(), columns).zip(halos);
-        pool.for_each_with(workbenches, work, |bench, ((batch, columns), halo)| {
-            let (chunks, (pressures, inboxes)) = columns;
-            vectorized!(pool, |isa| for (_, at, [next, after, third]) in batch.looking_ahead() {
-                // A swap reads the next chunk already, so the one after it is fetched.
-                let ahead = Ahead::new(isa, chunks, WEIGH.then_some(pressures), at, [after, third]);
-                fetch_south(isa, batch, chunks, [next, after]);
-                halo.swap((batch, active), chunks, inboxes, at);
-                let diffusion = Diffusion { table, rims: halo.take(&mut inboxes[at]), zones };
-                let (chunk, pressures) = (&mut chunks[at], &mut pressures[at]);
-                diffusion.run(isa, bench, chunk, WEIGH.then_some(&mut *pressures), ahead);
-                if WEIGH {
-                    weigh(isa, zones, chunk, pressures);
-                }
-            });
-        });
+        pool.for_each_near_with(
+            workbenches,
+            Begin::Front,
+            work,
+            |bench, ((batch, columns), halo)| {
+                let (chunks, (pressures, inboxes)) = columns;
+                vectorized!(
+                    pool,
+                    |isa| for (_, at, [next, after, third]) in batch.looking_ahead() {
+                        // A swap reads the next chunk already, so the one after it is fetched.
+                        let ahead =
+                            Ahead::new(isa, chunks, WEIGH.then_some(pressures), at, [after, third]);
+                        fetch_south(isa, batch, chunks, [next, after]);
+                        halo.swap((batch, active), chunks, inboxes, at);
+                        let diffusion =
+                            Diffusion { table, rims: halo.take(&mut inboxes[at]), zones };
+                        let (chunk, pressures) = (&mut chunks[at], &mut pressures[at]);
+                        diffusion.run(isa, bench, chunk, WEIGH.then_some(&mut *pressures), ahead);
+                        if WEIGH {
+                            weigh(isa, zones, chunk, pressures);
+                        }
+                    }
+                );
+            },
+        );
     }
 
     /// Wakes zones that leak, lists the zones of this tick, and adds up their holes.

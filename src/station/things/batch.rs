@@ -2,8 +2,6 @@
 //!
 //! A panic is caught once for a block of rows, and the block goes on after the culprit.
 
-use std::mem;
-
 use bevy_ecs::prelude::*;
 
 use super::duty::Duty;
@@ -28,6 +26,13 @@ pub(super) struct Batch<'a, T: Thing> {
 }
 
 impl<T: Thing> Batch<'_, T> {
+    /// Cuts a table into batches of [`Thing::BATCH`] rows or more.
+    pub fn cut(mut self) -> impl Iterator<Item = Self> {
+        const ENOUGH: usize = 128;
+        let rows = self.ids.len().div_ceil(ENOUGH).max(T::BATCH).max(1);
+        (0..self.ids.len().div_ceil(rows)).map(move |_| self.split_off(rows.min(self.ids.len())))
+    }
+
     /// Takes the first `rows` off the front.
     fn split_off(&mut self, rows: usize) -> Self {
         Self {
@@ -90,43 +95,5 @@ impl<T: Thing> Batch<'_, T> {
             tick(&mut things[at], T::Needs::item(&mut self.needs, first + at), &mut turn);
             heats[at] = turn.end(other_heat);
         }
-    }
-}
-
-/// What is left of a table. Batches start long, which suits the cache, and shrink to
-/// [`Thing::BATCH`], so that the threads end together.
-pub(super) struct Batches<'a, T: Thing> {
-    left: Batch<'a, T>,
-    threads: usize,
-}
-
-impl<'a, T: Thing> Batches<'a, T> {
-    pub fn new(table: Batch<'a, T>, threads: usize) -> Self {
-        Self { left: table, threads }
-    }
-
-    fn next_size(&self) -> Option<usize> {
-        let (left, least) = (self.left.ids.len(), T::BATCH.max(1));
-        let size = (left / (2 * self.threads) / least).max(1) * least;
-        (left > 0).then(|| size.min(left))
-    }
-}
-
-impl<'a, T: Thing> Iterator for Batches<'a, T> {
-    type Item = Batch<'a, T>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        Some(self.left.split_off(self.next_size()?))
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (0, Some(self.left.ids.len().div_ceil(T::BATCH.max(1))))
-    }
-}
-
-impl<T: Thing> DoubleEndedIterator for Batches<'_, T> {
-    fn next_back(&mut self) -> Option<Self::Item> {
-        let front = self.left.split_off(self.left.ids.len() - self.next_size()?);
-        Some(mem::replace(&mut self.left, front))
     }
 }

@@ -7,7 +7,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::query::ArchetypeFilter;
 use bevy_ecs::system::{StaticSystemParam, SystemParam};
 
-use super::batch::{Batch, Batches, Item};
+use super::batch::{Batch, Item};
 use super::duty::Duty;
 use super::effects::{Answer, Effects, Outbox};
 use super::kind::Thing;
@@ -15,6 +15,7 @@ use super::needs::sealed::Fetch;
 use super::place::{Berth, Place};
 use super::registry::{Able, Registered};
 use super::turn::{Surroundings, Turn};
+use crate::runtime::jobs::pool::shares::Begin;
 use crate::{Pool, SimId, catch_panic};
 
 type Identity = (Entity, &'static SimId, &'static Place, &'static Berth, &'static Duty);
@@ -63,8 +64,7 @@ impl<T: Thing, F: ArchetypeFilter> Dispatcher<'_, '_, T, F> {
             let things = ContiguousMut::bypass_change_detection_split(things).0;
             let needs = T::Needs::slices(columns, &self.resources);
             let table = Batch { things, needs, entities, ids, places, berths, duties };
-            let batches = Batches::new(table, self.pool.threads());
-            self.pool.for_each_from_both_ends(outboxes, batches, |outbox, batch| {
+            self.pool.for_each_near_with(outboxes, Begin::Front, table.cut(), |outbox, batch| {
                 batch.run(&self.pool, &scene, outbox, &tick);
             });
         }
