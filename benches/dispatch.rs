@@ -14,7 +14,7 @@ use devices::{Boxed, Ours, Side};
 
 fn dispatch(criterion: &mut Criterion) {
     for count in [1 << 15, 1 << 20] {
-        let mut ours = Ours::new(count, 2);
+        let mut ours = Ours::new(count, 10);
         let mut boxed = Boxed::new(&ours);
         ours.run(5);
         boxed.run(5);

@@ -5,7 +5,7 @@ pub mod world;
 
 use bevy_simloop::prelude::*;
 use bevy_simloop::station::Atmosphere;
-use bevy_simloop::{Snapshot, StateHash};
+use bevy_simloop::{Capture, Snapshot, StateHash};
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 
 fn saves(criterion: &mut Criterion) {
@@ -21,6 +21,10 @@ fn saves(criterion: &mut Criterion) {
     let hash = StateHash::of(app.world()).unwrap();
     let mut bytes = Vec::new();
     group.bench_function("capture", |bench| bench.iter(|| Snapshot::capture(app.world()).unwrap()));
+    group.bench_function("quick capture", |bench| {
+        bench.iter(|| Capture::take(app.world()).unwrap())
+    });
+    group.bench_function("hash", |bench| bench.iter(|| StateHash::of(app.world()).unwrap()));
     let mut save = |app: &bevy_app::App| {
         bytes.clear();
         Snapshot::capture(app.world()).unwrap().write_to(&mut bytes).unwrap();

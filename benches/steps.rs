@@ -18,7 +18,7 @@ fn step(criterion: &mut Criterion) {
         group.throughput(Throughput::Elements(STEPS.into())).sample_size(20);
         for (name, mut side) in sides {
             side.run();
-            assert_eq!(side.runs(), systems * u64::from(STEPS), "{name}");
+            assert_eq!(side.output().0, systems * u64::from(STEPS), "{name}");
             group.bench_function(name, |bench| bench.iter(|| side.run()));
         }
     }

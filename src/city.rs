@@ -21,12 +21,11 @@
 
 mod agent;
 mod closures;
+mod diff;
 mod moving_ai;
 mod plan;
 mod request;
-mod search;
 mod state;
-mod streets;
 mod turn;
 mod view;
 mod walk;
@@ -35,14 +34,17 @@ use bevy_app::{App, Plugin};
 
 pub use agent::{Agent, Errand};
 pub use closures::SetStreet;
+#[cfg(feature = "cli")]
+pub(crate) use moving_ai::parse_waterways;
 pub use moving_ai::{MovingAiError, PathQuery, parse_map, parse_queries};
 pub use plan::CityPlan;
 pub use request::CityAppExt;
-pub use search::{JumpPointSearch, Path, PathError, PathSolver};
 pub use state::City;
-pub use streets::{Cell, MapSizeError, OutsideMapError, StreetMap};
 pub use walk::CitySystems;
 
+pub use crate::path::{
+    Cell, JumpPointSearch, MapSizeError, OutsideMapError, Path, PathError, PathSolver, StreetMap,
+};
 use crate::scenario::ScenarioAppExt;
 use crate::{CommandAppExt, GameSimulation, HealthAppExt, LoadSimulation, SaveAppExt};
 
@@ -55,6 +57,7 @@ pub struct CityPlugin;
 impl Plugin for CityPlugin {
     fn build(&self, app: &mut App) {
         request::add_default_solver(app);
+        crate::runtime::save::diff::compare_with(app, "city.state", diff::compare);
         app.register_type::<City>()
             .register_type::<Agent>()
             .register_type::<Errand>()

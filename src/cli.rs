@@ -4,7 +4,9 @@
 //! success, 1 for a failed expectation or check, and 2 for bad input or usage.
 
 mod args;
+mod bench;
 mod csv_log;
+mod diff;
 mod failure;
 mod new;
 #[cfg(feature = "city")]
@@ -13,9 +15,11 @@ mod run;
 #[cfg(feature = "server")]
 mod serve;
 mod summary;
+mod sweep;
 mod verify;
 mod watch;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
@@ -23,7 +27,7 @@ use std::process::ExitCode;
 use bevy_app::App;
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::scenario::{FileError, Scenario, Script};
+use crate::scenario::{FileError, Readings, Scenario, Script, Setting};
 use crate::{Pool, SimLoopPlugins, Snapshot};
 use args::{Arguments, Command, Source};
 use failure::Failure;
@@ -37,6 +41,23 @@ use failure::Failure;
 ///     bevy_simloop::cli::Program::new().with_plugin(|| FarmPlugin).main()
 /// }
 /// ```
+///
+/// A program with a demo runs it when it is given no arguments, and succeeds if the demo's
+/// expectations are met:
+///
+/// ```
+/// use bevy_simloop::cli::Program;
+/// use bevy_simloop::scenario::{Scenario, ScenarioAppExt};
+///
+/// fn farm(app: &mut bevy_app::App) {
+///     app.add_reading("fields", |_| Some(3.into()));
+/// }
+///
+/// let text = r#"expect = [{ tick = 2, value = "fields", equals = 3 }]"#;
+/// let program = Program::new().with_plugin(|| farm).with_demo(Scenario::parse("farm.toml", text)?);
+/// assert_eq!(program.main(), std::process::ExitCode::SUCCESS);
+/// # Ok::<(), bevy_simloop::scenario::FileError>(())
+/// ```
 #[derive(Default)]
 #[must_use]
 pub struct Program {
@@ -44,8 +65,9 @@ pub struct Program {
     demo: Option<Scenario>,
     /// What `new` writes, if that is not the demo.
     starter: Option<Scenario>,
-    runs_unasked: bool,
-    /// Its name, version and line of help.
+    /// Whether the program runs the demo when it is given no arguments.
+    runs_by_default: bool,
+    /// The program's name, version and line of help.
     title: Option<[&'static str; 3]>,
 }
 
@@ -53,6 +75,10 @@ impl std::fmt::Debug for Program {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Program").field("plugins", &self.plugins.len()).finish_non_exhaustive()
     }
+}
+
+fn turn_overlap_on(app: &mut App) {
+    app.world_mut().resource_mut::<crate::SimSettings>().overlap = true;
 }
 
 impl Program {
@@ -88,7 +114,7 @@ impl Program {
     /// Sets the scenario that runs when none is named, and when there are no arguments at all.
     /// It is also what `new` writes.
     pub fn with_demo(self, demo: Scenario) -> Self {
-        Self { demo: Some(demo), starter: None, runs_unasked: true, ..self }
+        Self { demo: Some(demo), starter: None, runs_by_default: true, ..self }
     }
 
     /// Sets what `--version` and the first line of `--help` print.
@@ -103,13 +129,28 @@ impl Program {
 
     /// Reads the process's arguments, and does what they say.
     pub fn main(self) -> ExitCode {
-        let just_run = self.runs_unasked && std::env::args_os().len() == 1;
+        self.main_with(std::env::args_os().collect())
+    }
+
+    /// Like [`main`](Self::main), with these words for the program's name and its arguments. A game
+    /// takes its own flags and commands out first, so they win over any of the same name.
+    ///
+    /// ```
+    /// # use bevy_simloop::{cli::Program, scenario::Scenario};
+    /// # let program = Program::new().with_demo(Scenario::parse("farm.toml", "ticks = 2")?);
+    /// let mut words = Vec::from(["farm", "run", "--trace"].map(std::ffi::OsString::from));
+    /// let traces_bees = words.extract_if(.., |word| word == "--trace").count() > 0;
+    /// assert!(traces_bees && program.main_with(words) == std::process::ExitCode::SUCCESS);
+    /// # Ok::<(), bevy_simloop::scenario::FileError>(())
+    /// ```
+    pub fn main_with(mut self, mut words: Vec<OsString>) -> ExitCode {
+        let just_run = self.runs_by_default && words.len() == 1;
         let mut command = Arguments::command();
         if let Some([name, version, about]) = self.title {
             command = command.name(name).version(version).about(about);
         }
-        let words = std::env::args_os().chain(just_run.then(|| "run".into()));
-        let arguments = Arguments::from_arg_matches(&command.get_matches_from(words));
+        words.extend(just_run.then(|| "run".into()));
+        let arguments = Arguments::from_arg_matches(&command.get_matches_from(words.clone()));
         let arguments = arguments.unwrap_or_else(|error| error.exit());
         // A program that has set up its own logging keeps it.
         let _ = tracing_subscriber::fmt()
@@ -119,10 +160,16 @@ impl Program {
             .with_target(false)
             .log_internal_errors(false)
             .try_init();
+        if arguments.overlap {
+            self = self.with_plugin(|| turn_overlap_on);
+        }
         let pool = arguments.pool();
         let done = match arguments.command {
             Command::Run(run) => run.execute(&self, pool),
+            Command::Bench(bench) => bench.execute(&self, &pool),
             Command::Verify(verify) => verify.execute(&self, &pool),
+            Command::Sweep(sweep) => sweep.execute(&self, pool, &words),
+            Command::Diff(diff) => diff.execute(&self),
             Command::New(new) => new.execute(self.starter.as_ref().or(self.demo.as_ref())),
             #[cfg(feature = "city")]
             Command::Paths(paths) => paths.execute(&pool),
@@ -133,6 +180,10 @@ impl Program {
     }
 
     fn add_plugins(&self, app: &mut App) {
+        // A reading that would clash under `serve` is refused under every other subcommand too.
+        Readings::reserve(app, run::REPORT_KEYS);
+        #[cfg(feature = "server")]
+        Readings::reserve(app, crate::server::STATUS_KEYS);
         self.plugins.iter().for_each(|add| add(app));
     }
 
@@ -144,14 +195,20 @@ impl Program {
         app
     }
 
-    fn scenario(&self, path: Option<&Path>, seed: Option<u64>) -> Result<Scenario, Failure> {
-        let scenario = match path {
+    fn scenario(
+        &self,
+        path: Option<&Path>,
+        seed: Option<u64>,
+        settings: &[Setting],
+    ) -> Result<Scenario, Failure> {
+        let mut scenario = match path {
             Some(path) => Scenario::open(path)?,
             None => self
                 .demo
                 .clone()
                 .ok_or_else(|| Failure::input("name a scenario file; there is no demo"))?,
         };
+        settings.iter().try_for_each(|setting| scenario.set(setting))?;
         Ok(match seed {
             Some(seed) => scenario.with_seed(seed),
             None => scenario,
@@ -165,11 +222,25 @@ impl Program {
         app: &mut App,
         source: &Source,
     ) -> Result<Option<(Scenario, Script)>, Failure> {
-        let mut script = None;
-        if source.scenario.is_some() || source.load.is_none() {
-            let scenario = self.scenario(source.scenario.as_deref(), source.seed)?;
-            script = Some(scenario.set_up(app.world_mut()).map(|script| (scenario, script))?);
-        }
+        let scenario = self.scenario_of(source)?;
+        let script = Self::build_world(app, scenario.as_ref(), source)?;
+        Ok(scenario.zip(script))
+    }
+
+    fn scenario_of(&self, source: &Source) -> Result<Option<Scenario>, Failure> {
+        let has_one = source.scenario.is_some() || source.load.is_none();
+        has_one
+            .then(|| self.scenario(source.scenario.as_deref(), source.seed, &source.set))
+            .transpose()
+    }
+
+    /// Like [`populate`](Self::populate), with the scenario read already.
+    fn build_world(
+        app: &mut App,
+        scenario: Option<&Scenario>,
+        source: &Source,
+    ) -> Result<Option<Script>, Failure> {
+        let script = scenario.map(|scenario| scenario.set_up(app.world_mut())).transpose()?;
         if let Some(path) = &source.load {
             crate::SimAppExt::start_simulation(app).map_err(Failure::check)?;
             let loaded = Snapshot::open(path).and_then(|save| save.restore(app.world_mut()));

@@ -5,8 +5,7 @@ use bevy_ecs::prelude::*;
 use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 
-use super::search::Path;
-use super::streets::Cell;
+use crate::path::{Cell, Path};
 
 /// Someone who picks a seeded goal, asks for a path, waits for it, walks it, and starts again.
 ///
@@ -19,7 +18,8 @@ pub struct Agent {
     pub(super) at: Cell,
     /// The end of the leg that it is on. Unless it is walking, this is `at`.
     pub(super) towards: Cell,
-    /// How many closures of streets its path is known to have survived.
+    /// The city's count of street closures when this agent's path was last known to be open. If the
+    /// count has moved on, the path is checked again before the next move.
     pub(super) checked: u32,
     steps_per_cell: u8,
 }
@@ -54,7 +54,7 @@ impl Agent {
 
     /// Makes one move along the leg, and returns how long that takes.
     #[inline]
-    pub(super) fn stride(&mut self) -> Countdown {
+    pub(super) fn advance(&mut self) -> Countdown {
         let next = self.at.towards(self.towards);
         let in_128ths = 128 + 53 * next.diagonals_to(self.at);
         self.at = next;
@@ -98,14 +98,15 @@ impl Errand {
     }
 }
 
-/// The steps that an agent sits out before its next turn. Counting down past 0 sets the top bit.
+/// The steps that an agent waits before its next turn. Counting down past 0 sets the top bit, which
+/// is how a step finds the agents whose turn it is.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, Default)]
 #[reflect(Component)]
 #[serde(transparent)]
 pub(super) struct Countdown(u8);
 
 impl Countdown {
-    /// For an agent that has nothing to do until something wakes it.
+    /// The longest wait, for an agent that has nothing to do until a search result wakes it.
     pub(super) const LONGEST: Self = Self(127);
 
     /// The next turn comes `steps` steps after this one, from 1 to 128.
@@ -127,8 +128,10 @@ impl Countdown {
             due = due << 1 | u64::from(left.0 >> 7);
         }
         for word in words.iter_mut().rev() {
-            // Eight at once: with its top bit set, no byte borrows from the next.
-            let left = ((u64::from_le_bytes(word.map(|it| it.0)) | TOPS) - ONES) ^ TOPS;
+            // Eight countdowns are decremented at once. With its top bit set first, no byte borrows
+            // from the next.
+            let left =
+                ((u64::from_le_bytes(word.map(|countdown| countdown.0)) | TOPS) - ONES) ^ TOPS;
             *word = left.to_le_bytes().map(Self);
             due = due << 8 | (left & TOPS).wrapping_mul(GATHER) >> 56;
         }

@@ -3,6 +3,7 @@
 //! A closure touches no agent. Each walker notes how many closures its path has survived, and
 //! looks at the newer ones before its next move, so nobody ever walks into a closed cell.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
@@ -10,18 +11,23 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::state::City;
-use super::streets::{Cell, StreetMap};
+use crate::path::{Cell, StreetMap};
 use crate::{CommandResult, InputError, Reply, SimCommand};
 
-/// With more closures than this to look at, testing every move of a path is as quick.
+/// How many of the latest closures are kept. With more than this to look at, testing every move of
+/// a path is as quick.
 const REMEMBERED: usize = 16;
 
+/// A record of closed streets, which lets a walker test only the legs near a new closure.
 #[derive(Serialize, Deserialize, Debug, Default)]
 pub(super) struct Closures {
-    /// How many there have been. It wraps.
+    /// How many cells have been closed so far. It wraps, so only differences between counts matter.
     count: u32,
-    /// The last few, oldest first.
+    /// The cells that were closed last, oldest first.
     latest: Vec<Cell>,
+    /// The cells that were closed before those. Only the map shows them, so they are not saved.
+    #[serde(skip)]
+    earlier: HashSet<Cell>,
 }
 
 impl Closures {
@@ -33,12 +39,18 @@ impl Closures {
     fn add(&mut self, cell: Cell) {
         self.count = self.count.wrapping_add(1);
         self.latest.push(cell);
-        self.latest.drain(..self.latest.len().saturating_sub(REMEMBERED));
+        self.earlier.extend(self.latest.drain(..self.latest.len().saturating_sub(REMEMBERED)));
+    }
+
+    /// The cells that are known to have been closed, which tells them from buildings. Some may be
+    /// open again.
+    pub(super) fn cells(&self) -> impl Iterator<Item = Cell> {
+        self.latest.iter().chain(&self.earlier).copied()
     }
 
     /// Whether the way from `at` through `waypoints`, which was open after `checked` closures,
     /// still is.
-    pub(super) fn spare(
+    pub(super) fn leave_open(
         &self,
         map: &StreetMap,
         checked: u32,
@@ -50,13 +62,15 @@ impl Closures {
         let starts = std::iter::once(&at).chain(waypoints);
         starts.zip(waypoints).all(|(&from, &to)| {
             // The box around a leg also holds the cells beside its diagonal moves.
-            let between = |it: u32, a: u32, b: u32| (a.min(b)..=a.max(b)).contains(&it);
-            let near = |it: &Cell| between(it.x, from.x, to.x) && between(it.y, from.y, to.y);
+            let between = |value: u32, a: u32, b: u32| (a.min(b)..=a.max(b)).contains(&value);
+            let near =
+                |closed: &Cell| between(closed.x, from.x, to.x) && between(closed.y, from.y, to.y);
             new.is_some_and(|new| !new.iter().any(near)) || is_open(map, from, to)
         })
     }
 }
 
+/// Whether every move of the leg from `from` to `to` is allowed.
 fn is_open(map: &StreetMap, mut from: Cell, to: Cell) -> bool {
     while from != to && map.can_move(from, from.towards(to)) {
         from = from.towards(to);

@@ -4,6 +4,7 @@
 //! newline make no difference. A map is checked in full before any memory is taken for it.
 
 mod error;
+mod precision;
 #[cfg(test)]
 mod tests;
 
@@ -11,14 +12,15 @@ use std::str::FromStr;
 
 use error::Cause;
 pub use error::MovingAiError;
+use precision::Digits;
 
-use super::streets::{Cell, MapSizeError, StreetMap};
+use crate::path::{Cell, MapSizeError, StreetMap};
 
 /// The size of the largest file that is read.
 const MAX_BYTES: usize = 64 << 20;
 
-const OPEN: [u8; 2] = *b".G";
-const CLOSED: [u8; 5] = *b"@OTSW";
+const OPEN: [u8; 3] = *b".GS";
+const CLOSED: [u8; 4] = *b"@OTW";
 
 /// One line of a query file.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,15 +34,37 @@ pub struct PathQuery {
     pub goal: Cell,
     /// The length that the file gives for a shortest path.
     pub length: f64,
+    /// How far the true length may be from that, given how the file rounds: from 1e-4 to 0.05.
+    pub tolerance: f64,
 }
 
 /// Reads a map: the lines `type octile`, `height H`, `width W` and `map`, then its rows.
 ///
-/// `.` and `G` are open. `@`, `O`, `T`, `S` and `W` are closed.
+/// Ground (`.`, `G`) and swamp (`S`) are open. `@`, `O`, trees (`T`) and water (`W`) are closed.
+///
+/// ```
+/// use bevy_simloop::city::{Cell, parse_map};
+///
+/// let map = parse_map("type octile\nheight 2\nwidth 3\nmap\n.@.\n...\n")?;
+/// assert_eq!(map.open_count(), 5);
+/// assert!(!map.is_open(Cell::new(1, 0)));
+/// # Ok::<(), bevy_simloop::city::MovingAiError>(())
+/// ```
 ///
 /// # Errors
 /// If the text is malformed or over 64 MiB, or the map has over [`StreetMap::MAX_CELLS`] cells.
 pub fn parse_map(text: &str) -> Result<StreetMap, MovingAiError> {
+    parse_tiles(text, &OPEN)
+}
+
+/// Reads a map with only its water open. The format lets a path cross water, but neither enter nor
+/// leave it.
+#[cfg(feature = "cli")]
+pub(crate) fn parse_waterways(text: &str) -> Result<StreetMap, MovingAiError> {
+    parse_tiles(text, b"W")
+}
+
+fn parse_tiles(text: &str, open: &[u8]) -> Result<StreetMap, MovingAiError> {
     let mut lines = Lines::new(text)?;
     lines.header("`type octile`", "type", |kind| {
         kind.eq_ignore_ascii_case("octile").then_some(())
@@ -60,7 +84,7 @@ pub fn parse_map(text: &str) -> Result<StreetMap, MovingAiError> {
     if lines.any(|line| !line.is_empty()) {
         return Err(Cause::ManyRows { height }.on(lines.number));
     }
-    StreetMap::from_fn(width, height, |_| tiles.next().is_some_and(|tile| OPEN.contains(&tile)))
+    StreetMap::from_fn(width, height, |_| tiles.next().is_some_and(|tile| open.contains(&tile)))
         .map_err(bad_size)
 }
 
@@ -78,17 +102,34 @@ fn check_row(row: &str, width: u32) -> Result<(), Cause> {
 /// A query is a bucket, the map's name, width and height, the start's x and y, the goal's x and y,
 /// and the length, split by tabs or spaces. The name may hold spaces, and is not checked.
 ///
+/// ```
+/// use bevy_simloop::city::{JumpPointSearch, PathSolver, parse_map, parse_queries};
+///
+/// let map = parse_map("type octile\nheight 2\nwidth 3\nmap\n.@.\n...\n")?;
+/// let query = parse_queries("version 1\n0 town.map 3 2 0 0 2 0 4\n", &map)?[0];
+/// let path = JumpPointSearch::default().find_path(&map, query.start, query.goal);
+/// assert_eq!(path.map(|path| path.length()), Some(query.length));
+/// # Ok::<(), bevy_simloop::city::MovingAiError>(())
+/// ```
+///
 /// # Errors
 /// If the text is malformed or over 64 MiB, or a query does not fit `map`.
 pub fn parse_queries(text: &str, map: &StreetMap) -> Result<Vec<PathQuery>, MovingAiError> {
     let mut lines = Lines::new(text)?;
     lines.header("`version 1`", "version", |n| (n.parse() == Ok(1.0)).then_some(()))?;
-    (lines.zip(2..).filter(|(text, _)| !text.is_empty()))
-        .map(|(text, line)| parse_query(text, line, map).map_err(|cause| cause.on(line)))
-        .collect()
+    let (mut queries, digits): (Vec<PathQuery>, Vec<Digits>) =
+        (lines.zip(2..).filter(|(text, _)| !text.is_empty()))
+            .map(|(text, line)| parse_query(text, line, map).map_err(|cause| cause.on(line)))
+            .collect::<Result<_, _>>()?;
+    let usual = Digits::usual(&digits);
+    for (query, digits) in queries.iter_mut().zip(digits) {
+        query.tolerance = digits.tolerance(usual);
+    }
+    Ok(queries)
 }
 
-fn parse_query(text: &str, line: usize, map: &StreetMap) -> Result<PathQuery, Cause> {
+/// Reads a query, whose tolerance is left for the whole file to decide, and its length's digits.
+fn parse_query(text: &str, line: usize, map: &StreetMap) -> Result<(PathQuery, Digits), Cause> {
     let found = text.split_whitespace().count();
     if found < 9 {
         return Err(Cause::FewFields { found });
@@ -116,7 +157,8 @@ fn parse_query(text: &str, line: usize, map: &StreetMap) -> Result<PathQuery, Ca
         return Err(Cause::OtherMap { listed: size, actual: [map.width(), map.height()] });
     }
     map.check(start).and(map.check(goal)).map_err(Cause::Outside)?;
-    Ok(PathQuery { line, start, goal, length })
+    let query = PathQuery { line, start, goal, length, tolerance: 0.0 };
+    Ok((query, Digits::of(listed.unwrap_or_default())))
 }
 
 fn field<T: FromStr>(text: Option<&str>, what: &'static str) -> Result<T, Cause> {
@@ -127,7 +169,8 @@ fn field<T: FromStr>(text: Option<&str>, what: &'static str) -> Result<T, Cause>
 #[derive(Clone)]
 struct Lines<'a> {
     lines: std::str::Lines<'a>,
-    /// That of the line last asked for, even if the file had ended.
+    /// The number of the line last asked for, even if the file had ended, so that an error can name
+    /// it.
     number: usize,
 }
 

@@ -6,13 +6,14 @@ use serde::Deserialize;
 use super::agent::Agent;
 use super::moving_ai::parse_map;
 use super::state::City;
-use super::streets::{Cell, StreetMap};
 use super::walk;
+use crate::path::{Cell, StreetMap};
 use crate::scenario::{Scenario, SectionError};
 use crate::{InputError, Random, SimRng};
 
 const DEADLINE_STEPS: u32 = 64;
-/// Leaves room for agents who take a quarter longer.
+/// The slowest pace that a plan may set. It leaves room for the agents whose seeded pace is a
+/// quarter slower.
 const MAX_STEPS_PER_CELL: u32 = Agent::MAX_STEPS_PER_CELL as u32 * 4 / 5;
 
 /// A city that is yet to be built.
@@ -61,7 +62,7 @@ impl CityPlan {
         let (random, spread) = (random.stream("city.agents"), u64::from(self.steps_per_cell / 4));
         let agents: Vec<_> = (0..self.agents)
             .filter_map(|_| {
-                let at = home(&self.map, random)?;
+                let at = pick_start_cell(&self.map, random)?;
                 let pace = u64::from(self.steps_per_cell) - spread + random.below(2 * spread + 1);
                 Some(Agent::new(at).with_steps_per_cell(pace as u8))
             })
@@ -88,21 +89,22 @@ impl CityPlan {
     }
 }
 
-/// A seeded open cell from which a seeded goal can be reached, unless few can. An agent in a sealed
-/// yard would do nothing but fail.
-fn home(map: &StreetMap, random: &mut SimRng) -> Option<Cell> {
+/// Picks a seeded open cell from which a seeded goal can be reached, giving up after a few tries.
+/// An agent that started in a sealed yard would do nothing but fail.
+fn pick_start_cell(map: &StreetMap, random: &mut SimRng) -> Option<Cell> {
     const TRIES: usize = 4;
-    let mut home = map.pick_open(random)?;
+    let mut start_cell = map.pick_open(random)?;
     for _ in 0..TRIES {
-        if map.connects(home, map.pick_open(random)?) {
+        if map.connects(start_cell, map.pick_open(random)?) {
             break;
         }
-        home = map.pick_open(random)?;
+        start_cell = map.pick_open(random)?;
     }
-    Some(home)
+    Some(start_cell)
 }
 
-/// Refused as it is read, before any map is built.
+/// A number of agents within the limit. Too large a number is refused as the section is read,
+/// before any map is built.
 #[derive(Deserialize)]
 #[serde(try_from = "u64")]
 struct AgentCount(u64);

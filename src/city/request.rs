@@ -1,13 +1,15 @@
-//! A path request as a deadline job, the line before the job queue, and the choice of solver.
+//! Path requests as deadline jobs, and the choice of solver.
+//!
+//! Requests wait in the city's own queue until the job queue has room, and leave it in order, so
+//! none is dropped when many agents ask at once.
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::agent::{Agent, Countdown, Errand};
-use super::search::{JumpPointSearch, Path, PathSolver};
 use super::state::City;
-use super::streets::{Cell, StreetMap};
+use crate::path::{Cell, JumpPointSearch, Path, PathSolver, StreetMap};
 use crate::runtime::sealed::Sealed;
 use crate::{Job, JobAppExt, JobRequest, JobResult, Jobs};
 
@@ -20,7 +22,8 @@ pub(super) struct PathRequest {
 #[derive(Serialize, Deserialize)]
 struct Search {
     request: PathRequest,
-    /// How many closures its snapshot of the map has seen.
+    /// The city's count of closures when the job's snapshot of the map was taken. The path has not
+    /// been checked against any later closure.
     closures: u32,
 }
 

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::agent::Agent;
 use super::closures::Closures;
 use super::request::PathRequest;
-use super::streets::StreetMap;
 use super::walk;
+use crate::path::StreetMap;
 use crate::{SavedPart, SimId, WorldStopped};
 
 /// The streets, and the count of what the agents have done on them. Saved.
@@ -83,6 +83,7 @@ impl City {
         self.line.len()
     }
 
+    /// Puts the city into `world`, and makes sure that its system is scheduled.
     pub(super) fn enter(self, world: &mut World) {
         world.insert_resource(self);
         walk::schedule_once(world);
@@ -104,7 +105,8 @@ impl SavedPart for City {
     }
 }
 
-/// Searches that are under way lose their owners, so their results are dropped.
+/// Removes the city and its agents when the world stops. Searches that are under way lose their
+/// owners, so their results are dropped.
 pub(super) fn clear(
     _: On<WorldStopped>,
     agents: Query<(Entity, &SimId), (With<Agent>, Allow<Disabled>)>,

@@ -4,10 +4,10 @@
 use super::agent::{Agent, Countdown, Errand};
 use super::request::PathRequest;
 use super::state::City;
-use super::streets::{Cell, Heading};
+use crate::path::{Cell, Heading};
 use crate::{BUCKETS, Random, SimClock, SimId};
 
-/// One thread's share of a step's effects.
+/// The effects of the turns that one thread has taken in a step.
 #[derive(Default)]
 pub(super) struct Effects {
     pub(super) requests: Vec<(SimId, PathRequest)>,
@@ -16,9 +16,9 @@ pub(super) struct Effects {
     pub(super) blocked: u64,
 }
 
-/// What all turns of a step share.
+/// The read-only state that all turns of a step share.
 #[derive(Clone, Copy)]
-pub(super) struct Scene<'a> {
+pub(super) struct TurnContext<'a> {
     pub(super) city: &'a City,
     pub(super) clock: &'a SimClock,
     pub(super) random: &'a Random,
@@ -26,7 +26,7 @@ pub(super) struct Scene<'a> {
 
 /// A turn that takes more than the next move along a leg.
 pub(super) struct Turn<'a> {
-    pub(super) scene: Scene<'a>,
+    pub(super) context: TurnContext<'a>,
     pub(super) id: SimId,
     pub(super) agent: &'a mut Agent,
     pub(super) errand: &'a mut Errand,
@@ -34,9 +34,9 @@ pub(super) struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    /// Returns when the agent's next turn is.
+    /// Takes the turn, and returns how long the agent waits for its next.
     pub(super) fn take(self) -> Countdown {
-        let (city, agent) = (self.scene.city, &mut *self.agent);
+        let (city, agent) = (self.context.city, &mut *self.agent);
         let (path, next) = match self.errand {
             Errand::Idle => return self.decide(),
             Errand::Waiting { .. } => {
@@ -49,7 +49,7 @@ impl Turn<'_> {
         // A game may have put the agent somewhere else, off its path.
         let on_course = ahead.first() == Some(&agent.towards);
         let checked = std::mem::replace(&mut agent.checked, city.closures.count());
-        let is_open = || city.closures.spare(&city.map, checked, agent.at, ahead);
+        let is_open = || city.closures.leave_open(&city.map, checked, agent.at, ahead);
         if !on_course || checked != agent.checked && !is_open() {
             let goal = path.goal();
             self.effects.blocked += 1;
@@ -63,12 +63,13 @@ impl Turn<'_> {
             };
             (agent.towards, *next) = (waypoint, *next + 1);
         }
-        agent.stride()
+        agent.advance()
     }
 
-    /// Picks a goal, on the turn of the agent's bucket.
+    /// Picks a goal if it is the turn of the agent's bucket, and otherwise waits for that turn.
+    /// Buckets spread the requests of idle agents over several steps.
     fn decide(mut self) -> Countdown {
-        let Scene { city, clock, random } = self.scene;
+        let TurnContext { city, clock, random } = self.context;
         if clock.is_turn_of(self.id) && self.stand_on_a_street() {
             let mut random = random.keyed("city.goal", self.id, clock.step());
             if let Some(goal) = city.map.pick_open(&mut random) {
@@ -99,8 +100,8 @@ impl Turn<'_> {
     /// Steps aside if the agent's own cell is closed. Returns false if it is shut in.
     fn stand_on_a_street(&mut self) -> bool {
         let at = self.agent.at;
-        let mut near = std::iter::once(at).chain(Heading::ALL.map(|it| it.ahead(at, 1)));
-        let street = near.find(|&cell| self.scene.city.map.is_open(cell));
+        let mut near = std::iter::once(at).chain(Heading::ALL.map(|heading| heading.ahead(at, 1)));
+        let street = near.find(|&cell| self.context.city.map.is_open(cell));
         self.agent.at = street.unwrap_or(at);
         street.is_some()
     }

@@ -6,16 +6,14 @@ use serde_json::{Value, json};
 use super::agent::{Agent, Errand};
 use super::closures::SetStreet;
 use super::state::City;
-use super::streets::{Cell, StreetMap};
 use crate::SimId;
+use crate::path::{Cell, StreetMap};
 use crate::scenario::{Action, Ground, Inspection, Layer, MapBounds, MapView, Mark, Raster};
 
 /// A crowd is the mean over the open cells that are at most this many moves away.
 const CROWD_RADIUS: usize = 2;
 /// More dots than this would hide the streets, so only the layers show a larger population.
 const MOST_MARKED: usize = 4096;
-/// How many of a cell's agents an inspection names.
-const MOST_NAMED: usize = 16;
 
 /// Visits every agent, in no particular order.
 fn each_agent(world: &World, mut visit: impl FnMut(SimId, &Agent, &Errand)) {
@@ -87,6 +85,9 @@ impl MapView for CityView {
         for (ground, &open) in raster.ground.iter_mut().zip(&streets) {
             *ground = if open == 1 { Ground::Open } else { Ground::Solid };
         }
+        for cell in city.closures.cells().filter(|&cell| !city.map().is_open(cell)) {
+            raster.set([cell.x as i32, cell.y as i32], Ground::Shut, None);
+        }
         if layer == "crowd" {
             spread(&mut counts, raster.width);
             spread(&mut streets, raster.width);
@@ -109,7 +110,7 @@ impl MapView for CityView {
             }
         });
         here.sort_by_key(|&(id, ..)| id);
-        for &(id, walking, goal) in here.iter().take(MOST_NAMED) {
+        for &(id, walking, goal) in &here {
             let label = match goal {
                 None => "idle agent".to_owned(),
                 Some(goal) if walking => format!("agent walking to {goal}"),
@@ -118,20 +119,31 @@ impl MapView for CityView {
             found.entities.push((id, label));
         }
         let open = city.map().is_open(at);
+        let ground = match open {
+            true => "street",
+            false if city.closures.cells().any(|cell| cell == at) => "closed street",
+            false => "building",
+        };
+        found.readings.insert("ground".to_owned(), ground.into());
         found.readings.insert("open".to_owned(), open.into());
         found.readings.insert("agents".to_owned(), here.len().into());
         let label = if open { "Close street" } else { "Open street" };
-        found.actions.push(Action::new(label, SetStreet::new(at, !open)));
+        let action = Action::new(label, SetStreet::new(at, !open));
+        found.actions.push(action.with_undo(SetStreet::new(at, open)));
         found
     }
 }
 
 /// 1 for each of the raster's cells that is open, and 0 for the others.
 fn streets(map: &StreetMap, raster: &Raster) -> Vec<u32> {
-    let axis =
-        |origin: i32, cells: usize| (0..cells as u32).map(move |it| it.wrapping_add_signed(origin));
+    let axis = |origin: i32, cells: usize| {
+        (0..cells as u32).map(move |offset| offset.wrapping_add_signed(origin))
+    };
     let row = |y| axis(raster.origin[0], raster.width).map(move |x| Cell::new(x, y));
-    axis(raster.origin[1], raster.height).flat_map(row).map(|it| map.is_open(it).into()).collect()
+    axis(raster.origin[1], raster.height)
+        .flat_map(row)
+        .map(|cell| map.is_open(cell).into())
+        .collect()
 }
 
 /// Replaces each number of a grid by the sum over the square around it.

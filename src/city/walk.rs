@@ -12,18 +12,20 @@ use bevy_ecs::prelude::*;
 use super::agent::{Agent, Countdown, Errand};
 use super::request;
 use super::state::City;
-use super::turn::{Effects, Scene, Turn};
+use super::turn::{Effects, Turn, TurnContext};
 use crate::{
     GameSimulation, Jobs, LifeCycle, LoadSimulation, Pool, Preview, Random, Role, SimClock, SimId,
 };
 
-/// Most agents cost only a byte's work, so it takes this many to be worth waking a thread.
+/// The agents in a batch. Most cost only a byte's work, so it takes this many to be worth waking a
+/// thread.
 const BATCH: usize = 32_768;
 
 /// Where agents move and ask for paths, in [`GameSimulation`] and [`LoadSimulation`].
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CitySystems;
 
+/// Marks a world whose schedules have the city's system.
 #[derive(Resource)]
 struct Scheduled;
 
@@ -59,7 +61,8 @@ impl<'a, T> Column<'a, T> {
     }
 }
 
-struct Batch<'a> {
+/// Consecutive rows of one table of agents, which one thread works through.
+struct AgentBatch<'a> {
     ids: &'a [SimId],
     countdowns: &'a mut [Countdown],
     agents: Column<'a, Agent>,
@@ -67,10 +70,10 @@ struct Batch<'a> {
     now: Tick,
 }
 
-impl Batch<'_> {
+impl AgentBatch<'_> {
     /// The agents whose turn it is lie far apart in memory, so the time goes on cache misses. Each
-    /// stage therefore fetches all that it needs first, in a loop whose misses overlap.
-    fn run(mut self, scene: Scene, Scratch { rows, effects }: &mut Scratch) {
+    /// stage therefore prefetches all that it needs first, in a loop whose misses overlap.
+    fn run(mut self, context: TurnContext, Scratch { rows, effects }: &mut Scratch) {
         rows.clear();
         for (block, countdowns) in self.countdowns.chunks_mut(64).enumerate() {
             let mut due = Countdown::count(countdowns);
@@ -80,35 +83,35 @@ impl Batch<'_> {
             }
         }
 
-        fetch(rows, |row| self.agents.values[row].at.x ^ self.agents.values[row].checked);
-        let closures = scene.city.closures.count();
-        rows.retain(|&row| !self.stride(row, closures));
+        prefetch_rows(rows, |row| self.agents.values[row].at.x ^ self.agents.values[row].checked);
+        let closures = context.city.closures.count();
+        rows.retain(|&row| !self.advance(row, closures));
 
-        fetch(rows, |row| match &self.errands.values[row] {
+        prefetch_rows(rows, |row| match &self.errands.values[row] {
             Errand::Walking { path, next } => {
-                path.waypoints().get(*next as usize).map_or(0, |it| it.x)
+                path.waypoints().get(*next as usize).map_or(0, |waypoint| waypoint.x)
             }
             _ => 0,
         });
-        rows.iter().for_each(|&row| self.take_turn(row, scene, effects));
+        rows.iter().for_each(|&row| self.take_turn(row, context, effects));
     }
 
     /// Moves an agent along its leg, if that is all that its turn takes.
     #[inline]
-    fn stride(&mut self, row: usize, closures: u32) -> bool {
+    fn advance(&mut self, row: usize, closures: u32) -> bool {
         let agent = &mut self.agents.values[row];
         let simple = agent.at != agent.towards && agent.checked == closures;
         if simple {
-            self.countdowns[row] = agent.stride();
+            self.countdowns[row] = agent.advance();
             self.agents.changed[row] = self.now;
         }
         simple
     }
 
-    fn take_turn(&mut self, row: usize, scene: Scene, effects: &mut Effects) {
+    fn take_turn(&mut self, row: usize, context: TurnContext, effects: &mut Effects) {
         let (agent, errand) = (&mut self.agents.values[row], &mut self.errands.values[row]);
         let (was_at, was_doing) = (agent.at, discriminant(errand));
-        self.countdowns[row] = Turn { scene, id: self.ids[row], agent, errand, effects }.take();
+        self.countdowns[row] = Turn { context, id: self.ids[row], agent, errand, effects }.take();
         if agent.at != was_at {
             self.agents.changed[row] = self.now;
         }
@@ -118,15 +121,16 @@ impl Batch<'_> {
     }
 }
 
-/// Brings what `read` reads into the cache.
+/// Brings what `read` reads of each row into the cache. The loads don't depend on each other, so
+/// their misses overlap.
 #[inline]
-fn fetch(rows: &[usize], read: impl Fn(usize) -> u32) {
+fn prefetch_rows(rows: &[usize], read: impl Fn(usize) -> u32) {
     black_box(rows.iter().fold(0, |all, &row| all ^ read(row)));
 }
 
-/// What a thread works with.
+/// One thread's working memory, which is kept from step to step.
 #[derive(Default)]
-// Cache lines of its own, since other threads write to its neighbours.
+// Each gets cache lines of its own, since other threads write to its neighbours.
 #[repr(align(64))]
 struct Scratch {
     rows: Vec<usize>,
@@ -160,22 +164,25 @@ fn walk(
         let agents = Column::batches(agents.0, agents.1.changed_mut());
         let errands = Column::batches(errands.0, errands.1.changed_mut());
         for ((ids, countdowns), (agents, errands)) in own.zip(agents.zip(errands)) {
-            batches.push(Batch { ids, countdowns, agents, errands, now });
+            batches.push(AgentBatch { ids, countdowns, agents, errands, now });
         }
     }
-    let scene = Scene { city: &city, clock: &clock, random: &random };
-    // Many small tables are many batches, but no more work.
+    let context = TurnContext { city: &city, clock: &clock, random: &random };
+    // The threads are counted by agents, because many small tables make many batches but no more
+    // work.
     let threads = count.div_ceil(BATCH).clamp(1, scratch.len());
     pool.for_each_with(&mut scratch[..threads], batches.into_iter(), |scratch, batch| {
-        batch.run(scene, scratch);
+        batch.run(context, scratch);
     });
 
-    take_in(&mut city, &mut scratch);
+    merge_effects(&mut city, &mut scratch);
     request::submit(&mut city, &mut jobs);
     Ok(())
 }
 
-fn take_in(city: &mut City, scratch: &mut [Scratch]) {
+/// Moves all threads' effects into the city. Requests are queued in id order, so that it cannot
+/// show which thread took which agent.
+fn merge_effects(city: &mut City, scratch: &mut [Scratch]) {
     let mut requests = Vec::new();
     for Scratch { effects, .. } in scratch {
         requests.append(&mut effects.requests);

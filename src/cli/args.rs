@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use bevy_ecs::world::World;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tracing::level_filters::LevelFilter;
 
+use crate::scenario::{FileError, Scenario, Script, Setting};
 use crate::{Pool, SimClock, SimSpeed};
 
 /// Runs, serves and checks city, colony and station simulations.
@@ -19,6 +21,9 @@ pub(super) struct Arguments {
     /// `off` takes the portable code path
     #[arg(long, global = true, default_value = "auto")]
     simd: Simd,
+    /// Run costly systems of a step side by side, with the same result
+    #[arg(long, global = true)]
+    pub(super) overlap: bool,
     /// The least severe log lines to show: off, error, warn, info or debug
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
     pub(super) log: LevelFilter,
@@ -37,19 +42,26 @@ pub(super) enum Command {
     Run(super::run::Run),
     /// Run in real time until stopped, with a console, an HTTP API and a dashboard
     #[cfg(feature = "server")]
-    Serve(super::serve::Serve),
+    Serve(Box<super::serve::Serve>),
     /// Answer a Moving AI query file, and compare with its listed lengths
     #[cfg(feature = "city")]
     Paths(super::paths::Paths),
+    /// Time a scenario on each number of threads, and compare with an earlier result
+    Bench(super::bench::Bench),
     /// Run a scenario several ways, and name the first step and part of the state that differ
     Verify(super::verify::Verify),
+    /// Run a scenario for many seeds and values, and write a row of a CSV file for each run
+    Sweep(super::sweep::Sweep),
+    /// Compare two saves, and name the entities, cells and fields that differ
+    Diff(super::diff::Diff),
     /// Write a commented starter scenario into a folder
     New(super::new::New),
 }
 
 impl Arguments {
     pub(super) fn pool(&self) -> Pool {
-        let pool = self.threads.map_or_else(Pool::default, |threads| Pool::new(threads.into()));
+        let threads = if super::sweep::is_worker() { Some(1) } else { self.threads };
+        let pool = threads.map_or_else(Pool::default, |threads| Pool::new(threads.into()));
         pool.with_simd(self.simd != Simd::Off)
     }
 }
@@ -62,6 +74,9 @@ pub(super) struct Source {
     /// Override the scenario's seed
     #[arg(long, value_name = "N", conflicts_with = "load")]
     pub(super) seed: Option<u64>,
+    /// Override a key of the scenario, as in thing.heater.watts=500; can be repeated
+    #[arg(long, value_name = "PATH=VALUE", conflicts_with = "load")]
+    pub(super) set: Vec<Setting>,
     /// Go on from a save, which needs no other file
     #[arg(long, value_name = "FILE")]
     pub(super) load: Option<PathBuf>,
@@ -79,8 +94,30 @@ pub(super) struct Length {
 }
 
 impl Length {
+    /// The steps that a flag asks for, if one does.
+    pub(super) fn if_given(&self, clock: &SimClock) -> Option<u64> {
+        (self.steps.is_some() || self.ticks.is_some()).then(|| self.in_steps(clock, 0))
+    }
+
     pub(super) fn in_steps(&self, clock: &SimClock, default_ticks: u64) -> u64 {
         self.steps.unwrap_or_else(|| clock.steps_until_ticks(self.ticks.unwrap_or(default_ticks)))
+    }
+
+    /// The steps of a run of `world`, which `scenario` has built unless a save has. A run that would
+    /// reach an event that is sure to be refused is refused at once.
+    pub(super) fn plan(
+        &self,
+        world: &mut World,
+        script: &Script,
+        scenario: Option<&Scenario>,
+    ) -> Result<u64, FileError> {
+        // A scenario beside a save gives the length, for the next save as well.
+        script.plan_end(world);
+        let steps = self.in_steps(world.resource(), script.ticks_left(world));
+        match scenario.zip(script.refusal_within(steps, world.resource())) {
+            Some((scenario, error)) => Err(scenario.locate(error)),
+            None => Ok(steps),
+        }
     }
 }
 

@@ -10,12 +10,14 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use crate::scenario::reading;
+use crate::sweep::cell;
 use crate::{SimClock, TickCounter};
 
 pub(super) struct CsvLog {
     out: File,
     rows: csv::Writer<BufWriter<File>>,
-    /// Paths into the report. They begin with `things.`, so no name can pass for a formula.
+    /// The columns' names, which are paths into the report. They begin with `things.`, so a
+    /// spreadsheet cannot take a thing's name for a formula.
     columns: IndexSet<String, std::hash::RandomState>,
 }
 
@@ -41,19 +43,13 @@ impl CsvLog {
         let cell = match value {
             Value::Object(table) => {
                 for (key, value) in
-                    table.into_iter().filter(|it| it.0 != "kind" || it.1.is_object())
+                    table.into_iter().filter(|(key, value)| key != "kind" || value.is_object())
                 {
                     self.add_cells(format!("{path}.{key}"), value, row);
                 }
                 return;
             }
-            Value::Null => String::new(),
-            // A spreadsheet takes a cell with a leading apostrophe as text.
-            Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-                format!("'{text}")
-            }
-            Value::String(text) => text,
-            plain => plain.to_string(),
+            plain => cell(&plain),
         };
         let (column, _) = self.columns.insert_full(path);
         row.resize(row.len().max(column + 1), String::new());

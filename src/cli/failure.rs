@@ -24,7 +24,7 @@ impl Failure {
     }
 
     pub(super) fn report(self) -> ExitCode {
-        // With standard error gone too, the status is all that is left to say it with.
+        // If standard error cannot be written either, the exit status alone reports the failure.
         let _ = writeln!(io::stderr(), "error: {}", self.message);
         ExitCode::from(self.status)
     }

@@ -1,4 +1,4 @@
-//! `simloop new`.
+//! `simloop new`: writes a starter scenario into a folder. It never overwrites a file.
 
 use std::fs::{self, File};
 use std::io::Write;

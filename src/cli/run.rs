@@ -1,5 +1,9 @@
-//! `simloop run`.
+//! `simloop run`: runs a scenario, a save or a journal to its end, and prints a report.
+//!
+//! Output files are checked before the run begins. A run that ends badly still prints its report
+//! and writes its files.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -14,11 +18,19 @@ use super::csv_log::CsvLog;
 use super::failure::{Failure, print};
 use super::watch::Watch;
 use super::{Program, summary};
-use crate::scenario::{FileError, Scenario, Script, profile_report, reading, report, write_png};
-use crate::{
-    Faults, InputError, Pacer, Pool, Profile, ReplayError, RunError, SignalPlugin, SimAppExt,
-    SimClock, SimSettings, Snapshot, replay,
+use crate::runtime::journal::replay::replay_file;
+use crate::runtime::save::disk::{check_output, is_same_file};
+use crate::scenario::{
+    Checks, FileError, Scenario, Script, profile_report, reading, report, write_png,
 };
+use crate::{
+    Faults, Pacer, Pool, Profile, ReplayError, RunError, SignalPlugin, SimAppExt, SimClock,
+    SimSettings, Snapshot, Stepper, Trace,
+};
+
+/// The keys that the report of `run` has beside the readings.
+pub(super) const REPORT_KEYS: &[&str] =
+    &["steps", "wall_seconds", "steps_per_second", "expectations", "profile"];
 
 #[derive(Args, Debug)]
 pub(super) struct Run {
@@ -35,6 +47,9 @@ pub(super) struct Run {
     /// Add time per system and phase, step time p50, p99 and max, and the job backlog
     #[arg(long)]
     profile: bool,
+    /// Write a timeline of steps, systems, parallel passes and jobs, for ui.perfetto.dev
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// Write named things' readings for each tick
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
@@ -44,18 +59,20 @@ pub(super) struct Run {
     /// Save at the end
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Play a journal to its end and check its hashes; it needs no other file
+    /// Play a journal and check its hashes: to its end, or for --steps or --ticks
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["scenario", "seed", "load", "ticks", "steps", "speed"])]
+    #[arg(conflicts_with_all = ["scenario", "seed", "set", "load", "speed"])]
     replay: Option<PathBuf>,
 }
 
 /// How the stepping went.
-struct Ran {
+struct RunOutcome {
     steps: u64,
     took: Duration,
-    /// What ended it badly. The report is still printed, and the files written.
+    /// The failure that ended the run, if any. The report is still printed, and the files are still
+    /// written.
     failure: Option<Failure>,
+    trace: Option<Trace>,
 }
 
 impl Run {
@@ -72,13 +89,14 @@ impl Run {
             None => program.populate(&mut app, &self.source)?.unzip(),
         };
         let script: Script = script.unwrap_or_default();
-        let steps = self.length.in_steps(app.world().resource(), script.ticks_left(app.world()));
+        let builder = scenario.as_ref().filter(|_| self.source.load.is_none());
+        let steps = self.length.plan(app.world_mut(), &script, builder)?;
         let csv = self.csv.as_ref().map(|path| {
             File::create(path).and_then(CsvLog::new).map_err(|error| FileError::new(path, error))
         });
         Watch::attach(&mut app, script, csv.transpose()?, steps);
 
-        let ran = match &self.replay {
+        let outcome = match &self.replay {
             Some(journal) => self.play(&mut app, journal)?,
             None => self.step(&mut app, steps),
         };
@@ -86,55 +104,61 @@ impl Run {
         let mut watch = world.remove_resource::<Watch>().expect("it was attached above");
         watch.bar.finish_and_clear();
 
-        let report = self.report(world, &watch, &ran);
+        let report = self.report(world, &outcome);
         if self.json {
             print(Value::Object(report))?
         } else {
+            if let Some(notice) = scenario.as_ref().and_then(Scenario::notice_if_empty)
+                && self.source.load.is_none()
+            {
+                print(format_args!("{notice}\n"))?;
+            }
             print(summary::describe(&report, world))?
         }
-        self.write_files(world, &mut watch)?;
-        ran.failure.map_or_else(|| judge(&watch, scenario.as_ref()), Err)
+        self.write_files(world, &mut watch, outcome.trace)?;
+        outcome.failure.map_or_else(|| check_script(world.resource(), scenario.as_ref()), Err)
     }
 
     /// Refuses, before the run rather than after it, a file that cannot be written, or that the run
     /// has another use for. Only a save may replace the one that was loaded.
     fn check_outputs(&self) -> Result<(), FileError> {
-        let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let mut taken: Vec<_> =
-            [&self.source.scenario, &self.replay].into_iter().flatten().filter_map(real).collect();
-        for (output, replaced) in
-            [(&self.save, &self.source.load), (&self.csv, &None), (&self.png, &None)]
-        {
+        let mut taken: Vec<&PathBuf> =
+            [&self.source.scenario, &self.replay].into_iter().flatten().collect();
+        for (output, replaced) in [
+            (&self.save, &self.source.load),
+            (&self.csv, &None),
+            (&self.png, &None),
+            (&self.trace, &None),
+        ] {
             if let Some(path) = output {
-                let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
                 let refuse = |cause| Err(FileError::new(path, cause));
-                if folder.is_some_and(|folder| !folder.is_dir()) {
-                    return refuse("its folder doesn't exist");
-                } else if path.is_dir() {
-                    return refuse("it is a folder");
-                } else if real(path).is_some_and(|path| taken.contains(&path)) {
+                check_output(path).or_else(refuse)?;
+                if taken.iter().any(|other| is_same_file(path, other)) {
                     return refuse("this run has another use for it, and it would be overwritten");
                 }
             }
-            taken.extend([output, replaced].into_iter().flatten().filter_map(real));
+            taken.extend([output, replaced].into_iter().flatten());
         }
         Ok(())
     }
 
-    fn start_profile(&self, app: &mut App) {
+    fn start_timing(&self, app: &mut App) -> Option<Trace> {
         if self.profile {
             app.world_mut().resource_mut::<Profile>().start();
         }
+        self.trace.as_ref().and_then(|_| Trace::start(app.world_mut()))
     }
 
-    fn step(&self, app: &mut App, steps: u64) -> Ran {
+    fn step(&self, app: &mut App, steps: u64) -> RunOutcome {
         let loaded = app.run_steps(0);
+        app.world_mut().resource_mut::<Stepper>().stops_at_exit = true;
         let clock = *app.world().resource::<SimClock>();
-        // Between ticks, as after a load, the moment of this tick's expectations has passed.
+        // A run that starts between two ticks, as after a load, is past the moment at which this
+        // tick's expectations hold, and so doesn't check them.
         if clock.game_steps().is_multiple_of(clock.steps_per_tick().into()) {
-            Watch::check(app.world_mut());
+            Checks::check(app.world_mut());
         }
-        self.start_profile(app);
+        let trace = self.start_timing(app);
         let started = Instant::now();
         let result = loaded.and_then(|()| match self.speed {
             Some(_) => Pacer::default().run_steps(app, steps),
@@ -149,19 +173,28 @@ impl Run {
             Ok(()) => None,
             Err(error) => stopped(error),
         };
-        Ran { steps, took, failure }
+        RunOutcome { steps, took, failure, trace }
     }
 
-    fn play(&self, app: &mut App, journal: &Path) -> Result<Ran, Failure> {
+    fn play(&self, app: &mut App, journal: &Path) -> Result<RunOutcome, Failure> {
         app.world().resource::<Watch>().bar.finish_and_clear();
-        self.start_profile(app);
+        let trace = self.start_timing(app);
         let started = Instant::now();
-        let (steps, failure) = match replay(app, journal) {
+        let wanted = Cell::new(None);
+        let length = |start: &SimClock| {
+            wanted.set(self.length.if_given(start));
+            wanted.get().unwrap_or(u64::MAX)
+        };
+        let (steps, failure) = match replay_file(app, journal, &length) {
             Ok(replayed) => {
                 if let Some(model) = &replayed.other_model {
                     tracing::warn!("no hash is checked: the journal's model version is `{model}`");
                 }
-                if !replayed.complete {
+                let stopped_as_asked = wanted.get() == Some(replayed.steps);
+                if wanted.get().is_some() && !stopped_as_asked {
+                    tracing::warn!("the journal has only {} steps", replayed.steps);
+                }
+                if !replayed.complete && !stopped_as_asked {
                     tracing::warn!(
                         "the journal is cut short; it was played to its last whole record"
                     );
@@ -177,25 +210,26 @@ impl Run {
             Err(ReplayError::Run(error)) => (0, stopped(error)),
             Err(error) => (0, Some(Failure::check(error))),
         };
-        Ok(Ran { steps, took: started.elapsed(), failure })
+        Ok(RunOutcome { steps, took: started.elapsed(), failure, trace })
     }
 
-    fn report(&self, world: &World, watch: &Watch, ran: &Ran) -> Map<String, Value> {
+    fn report(&self, world: &World, outcome: &RunOutcome) -> Map<String, Value> {
         let mut report = report(world);
         report.shift_insert(2, "hash".to_owned(), reading(world, "hash").into());
-        let wall_seconds = ran.took.as_secs_f64();
-        let rate = if ran.steps == 0 { 0.0 } else { ran.steps as f64 / wall_seconds };
+        let wall_seconds = outcome.took.as_secs_f64();
+        let rate = if outcome.steps == 0 { 0.0 } else { outcome.steps as f64 / wall_seconds };
         let timing = [
-            ("steps", json!(ran.steps)),
+            ("steps", json!(outcome.steps)),
             ("wall_seconds", json!(wall_seconds)),
             ("steps_per_second", json!(rate)),
         ];
         for (index, (key, value)) in timing.into_iter().enumerate() {
             report.shift_insert(5 + index, key.to_owned(), value);
         }
-        if !watch.outcomes.is_empty() {
+        let outcomes = &world.resource::<Checks>().outcomes;
+        if !outcomes.is_empty() {
             let count = |met| {
-                watch.outcomes.iter().filter(|it| it.as_ref().map(Result::is_ok) == met).count()
+                outcomes.iter().filter(|outcome| outcome.as_ref().map(Result::is_ok) == met).count()
             };
             let counts = json!({ "met": count(Some(true)), "failed": count(Some(false)), "not_checked": count(None) });
             report.insert("expectations".to_owned(), counts);
@@ -206,30 +240,44 @@ impl Run {
         report
     }
 
-    /// Tries every file, even if one fails.
-    fn write_files(&self, world: &World, watch: &mut Watch) -> Result<(), FileError> {
+    /// Writes the save, the CSV file, the picture and the trace. Each is tried even if an earlier
+    /// one fails.
+    fn write_files(
+        &self,
+        world: &World,
+        watch: &mut Watch,
+        trace: Option<Trace>,
+    ) -> Result<(), FileError> {
         let save = self.save.as_ref().map(|path| {
             if world.resource::<Faults>().is_halted() {
                 return Err(FileError::new(path, "not saved, since a fault has halted the world"));
             }
             Snapshot::capture(world)
-                .and_then(|it| it.save(path))
-                .map_err(|it| FileError::new(path, it))
+                .and_then(|snapshot| snapshot.save(path))
+                .map_err(|error| FileError::new(path, error))
         });
         let csv = self.csv.as_ref().zip(watch.csv.take()).map(|(path, csv)| {
             csv.and_then(CsvLog::finish).map_err(|error| FileError::new(path, error))
         });
         let png = self.png.as_ref().map(|path| {
             let mut bytes = Vec::new();
-            let captions = write_png(world, &mut bytes).map_err(|it| FileError::new(path, it))?;
+            let captions =
+                write_png(world, &mut bytes).map_err(|error| FileError::new(path, error))?;
             tracing::info!("{} shows {}", path.display(), captions.join("; "));
             std::fs::write(path, bytes).map_err(|error| FileError::new(path, error))
         });
-        [save, csv, png].into_iter().flatten().collect()
+        let trace = self.trace.as_ref().map(|path| {
+            let trace =
+                trace.ok_or_else(|| FileError::new(path, "the game takes a trace itself"))?;
+            File::create(path)
+                .and_then(|file| trace.finish(file))
+                .map_err(|error| FileError::new(path, error))
+        });
+        [save, csv, png, trace].into_iter().flatten().collect()
     }
 }
 
-/// A signal or `quit` ends a run early, and well.
+/// The failure that `error` amounts to. A signal or `quit` ends a run early, but is no failure.
 fn stopped(error: RunError) -> Option<Failure> {
     match error {
         RunError::Exit(exit) if exit.is_success() => {
@@ -240,18 +288,17 @@ fn stopped(error: RunError) -> Option<Failure> {
     }
 }
 
-/// A refused event is bad input. Otherwise the expectations decide.
-fn judge(watch: &Watch, scenario: Option<&Scenario>) -> Result<(), Failure> {
+/// Decides whether the scenario has passed. A refused event is bad input; otherwise the
+/// expectations decide.
+fn check_script(checks: &Checks, scenario: Option<&Scenario>) -> Result<(), Failure> {
     let Some(scenario) = scenario else { return Ok(()) };
-    if let Some(error) = watch.refused.iter().find_map(|refused| watch.script.trace(refused)) {
-        return Err(scenario.locate(&error).into());
+    if let Some(error) = &checks.refused {
+        return Err(scenario.locate(error).into());
+    } else if !checks.outcomes.iter().flatten().any(Result::is_err) {
+        return Ok(());
     }
-    let unmet: Vec<String> = (watch.outcomes.iter().enumerate())
-        .filter_map(|(index, outcome)| Some((index, outcome.clone()?.err()?)))
-        .map(|(index, unmet)| {
-            let line = scenario.locate(&InputError::new("").under(index).under("expect")).line();
-            format!("{}:{}: {unmet}", scenario.path().display(), line.unwrap_or(1))
-        })
+    let unmet: Vec<String> = (checks.outcomes.iter().zip(scenario.entry_places("expect")))
+        .filter_map(|(outcome, place)| Some(format!("{place}: {}", outcome.clone()?.err()?)))
         .collect();
-    if unmet.is_empty() { Ok(()) } else { Err(Failure::check(unmet.join("\nerror: "))) }
+    Err(Failure::check(unmet.join("\nerror: ")))
 }

@@ -35,7 +35,7 @@ pub(super) fn describe(report: &Map<String, Value>, world: &World) -> String {
             number(rate / f64::from(clock.steps_per_second())),
         ),
         ["frame", "tick", "hash", "threads", "simd"]
-            .map(|it| format!("{it} {}", plain(&report[it])))
+            .map(|key| format!("{key} {}", plain(&report[key])))
             .join(", "),
     ];
     for (key, value) in report.iter().filter(|(key, _)| !IN_HEADLINE.contains(&key.as_str())) {
@@ -43,8 +43,9 @@ pub(super) fn describe(report: &Map<String, Value>, world: &World) -> String {
             Some(table) if table.is_empty() => {}
             Some(table) if table.values().all(Value::is_object) => {
                 lines.push(format!("\n{key}"));
-                let rows =
-                    table.iter().map(|(name, it)| row(&format!("  {}", name.escape_debug()), it));
+                let rows = table
+                    .iter()
+                    .map(|(name, values)| row(&format!("  {}", name.escape_debug()), values));
                 lines.extend(rows.take(MOST_ROWS).chain(left_out(table.len())));
             }
             _ => lines.push(format!("\n{}", row(key, value))),
@@ -59,8 +60,8 @@ fn left_out(rows: usize) -> Option<String> {
     (rows > MOST_ROWS).then(|| format!("  and {} more; `--json` has them all", rows - MOST_ROWS))
 }
 
-/// A label and its values, wrapped.
-fn row(label: &str, value: &Value) -> String {
+/// Lays out a label and its values, wrapped to the width of the summary.
+pub(super) fn row(label: &str, value: &Value) -> String {
     let mut items = Vec::new();
     flatten("", value, &mut items);
     let mut text = format!("{label:<0$} ", LABEL - 1);
@@ -80,11 +81,13 @@ fn row(label: &str, value: &Value) -> String {
     text
 }
 
-/// Inside a nested table, such as the moles of each gas, zeros are left out.
+/// Lists each value under `value` with its path. Inside a nested table, such as the moles of each
+/// gas, zeros are left out.
 fn flatten(path: &str, value: &Value, items: &mut Vec<String>) {
     match value {
         Value::Object(table) => {
-            for (key, value) in table.iter().filter(|(_, it)| path.is_empty() || **it != 0.0) {
+            for (key, value) in table.iter().filter(|(_, value)| path.is_empty() || **value != 0.0)
+            {
                 flatten(format!("{path}.{key}").trim_start_matches('.'), value, items);
             }
         }
@@ -92,7 +95,7 @@ fn flatten(path: &str, value: &Value, items: &mut Vec<String>) {
     }
 }
 
-fn plain(value: &Value) -> String {
+pub(super) fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.escape_debug().to_string(),
         Value::Null => "none".to_owned(),
@@ -113,14 +116,14 @@ fn number(value: f64) -> String {
     }
 }
 
-fn list(value: &Value) -> &[Value] {
+pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn faults(faults: &Value) -> Vec<String> {
+pub(super) fn faults(faults: &Value) -> Vec<String> {
     let line = |fault: &Value| {
         let [who, place, count, step] =
-            ["who", "where", "count", "step"].map(|it| plain(&fault[it]));
+            ["who", "where", "count", "step"].map(|key| plain(&fault[key]));
         let fate = if fault["quarantined"] == true { ", quarantined" } else { "" };
         let message = fault["message"].as_str().unwrap_or_default();
         format!("  {who} in {place}, {count}× from step {step}{fate}: {message}")
@@ -141,7 +144,7 @@ fn profile(profile: &Value) -> Vec<String> {
     }
     let ms = |value: &Value| value.as_f64().unwrap_or(0.0);
     let phases: Vec<_> =
-        list(&profile["phases"]).iter().filter(|it| it["total_ms"] != 0.0).collect();
+        list(&profile["phases"]).iter().filter(|phase| phase["total_ms"] != 0.0).collect();
     if !phases.is_empty() {
         lines.push(format!("\n{:>12}  phase", "total ms"));
     }
@@ -151,7 +154,7 @@ fn profile(profile: &Value) -> Vec<String> {
     lines.push(format!("\n{:>12}{:>10}{:>12}  system", "total ms", "max ms", "runs"));
     let systems = list(&profile["systems"]);
     for system in systems.iter().take(MOST_ROWS) {
-        let [runs, name, schedule] = ["runs", "name", "schedule"].map(|it| plain(&system[it]));
+        let [runs, name, schedule] = ["runs", "name", "schedule"].map(|key| plain(&system[key]));
         let (total, longest) = (ms(&system["total_ms"]), ms(&system["max_ms"]));
         let name = name.replace("bevy_simloop::", "");
         lines.push(format!("{total:>12.3}{longest:>10.3}{runs:>12}  {name} in {schedule}"));

@@ -1,18 +1,24 @@
 //! Turns host time into steps. Wall time decides how many steps run, never what one computes.
+//!
+//! To follow a frame, start at [`driver`]. It takes the frame's time from the [`frame_clock`], asks
+//! [`plan`] for a number of steps, and then takes turns between [`between_steps`] and [`step`].
+//! The whole order of a frame is in [`schedules`]. No two files here import each other.
 
-pub(crate) mod agenda;
-pub(crate) mod apply;
+mod between_steps;
 pub(crate) mod clients;
 pub(crate) mod controls;
-pub(crate) mod driver;
+mod derived_holds;
+mod driver;
 pub(crate) mod exact;
-mod gap;
+pub(crate) mod frame_clock;
 pub(crate) mod holds;
 pub(crate) mod interval;
 pub(crate) mod life_cycle;
+pub(crate) mod listeners;
 pub(crate) mod loading;
 pub(crate) mod messages;
 pub(crate) mod plan;
+pub(crate) mod run;
 pub(crate) mod schedules;
 pub(crate) mod settings;
 pub(crate) mod speed;
@@ -27,8 +33,10 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::ScheduleCleanupPolicy;
 use bevy_time::{TimePlugin, run_fixed_main_schedule};
 
-use super::state::command::CommandAppExt;
-use super::state::saved_types::SaveAppExt;
+use super::command::apply::CommandGate;
+use super::command::registry::CommandAppExt;
+use super::resources::DefaultResources;
+use super::save::saved_types::SaveAppExt;
 use schedules::FrameSystems;
 
 /// The step driver, in place of Bevy's fixed loop, with speed, pause, loading and the tick.
@@ -46,21 +54,24 @@ impl Plugin for SteppingPlugin {
         app.remove_systems_in_set(RunFixedMainLoop, run_fixed_main_schedule, keep_order)
             .expect("Bevy's fixed loop should be there to replace");
         schedules::add(app);
+        app.resource_or_default::<CommandGate>().listen(derived_holds::after_command);
 
-        app.init_resource::<settings::SimSettings>()
-            .init_resource::<speed::SimSpeed>()
-            .init_resource::<holds::Holds>()
-            .init_resource::<loading::Progress>()
-            .init_resource::<driver::Driver>()
-            .init_resource::<exact::Stepper>()
-            .init_resource::<tick::TickTime>()
+        app.ensure_resource::<settings::SimSettings>()
+            .ensure_resource::<speed::SimSpeed>()
+            .ensure_resource::<holds::Holds>()
+            .ensure_resource::<loading::Progress>()
+            .ensure_resource::<start_stop::AppStage>()
+            .ensure_resource::<frame_clock::FrameClock>()
+            .ensure_resource::<virtual_time::SharedSpeed>()
+            .ensure_resource::<listeners::StepListeners>()
+            .ensure_resource::<exact::Stepper>()
+            .ensure_resource::<tick::TickTime>()
             .register_type::<settings::SimSettings>()
             .register_type::<speed::SimSpeed>()
             .register_type::<life_cycle::LifeCycle>()
             .register_type::<tick::TickCounter>()
-            .save_resource::<life_cycle::LifeCycle>("life_cycle")
+            .save_resource::<life_cycle::LifeCycle>(life_cycle::KEY)
             .save_resource::<tick::TickCounter>("tick")
-            .save_resource::<agenda::Agenda>("agenda")
             .add_observer(driver::after_restore)
             .add_command::<controls::Pause>()
             .add_command::<controls::Resume>()

@@ -3,21 +3,35 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde_json::{Map, Number, Value};
-use toml::de::{DeTable, DeValue};
+use serde_json::Value;
 
 use super::file::{FileError, read_text};
+use super::setting::Setting;
+use super::tree::{Tree, TreeError};
 use crate::InputError;
 
 /// A scenario file that is valid TOML. [`set_up`](Self::set_up) gives it meaning.
+///
+/// ```
+/// # use bevy_simloop::{Harness, Random, scenario::Scenario};
+/// let mut sim = Harness::new();
+/// let script = Scenario::parse("short.toml", "seed = 7\nticks = 40")?.set_up(sim.world_mut())?;
+/// assert_eq!((sim.get::<Random>().seed(), script.last_tick()), (7, Some(40)));
+/// # Ok::<(), bevy_simloop::scenario::FileError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Scenario {
     path: PathBuf,
     text: String,
-    pub(super) keys: Map<String, Value>,
+    pub(super) tree: Tree,
     /// Files that come with the scenario instead of lying beside it.
     attached: Vec<(&'static str, &'static str)>,
+    /// What was set, each with the keys and indices that its path stands for.
+    settings: Vec<(Setting, Vec<String>)>,
+    /// The name and text of each file that it or a copy has read, if those are kept.
+    remembered: Option<Arc<Mutex<Vec<(String, String)>>>>,
 }
 
 impl Scenario {
@@ -29,12 +43,17 @@ impl Scenario {
     /// Reads a scenario from `text`. Errors name `path`, and the files that it names lie beside it.
     pub fn parse(path: impl Into<PathBuf>, text: impl Into<String>) -> Result<Self, FileError> {
         let (path, text) = (path.into(), trim_after_quotes(&text.into()));
-        let mut scenario = Self { path, text, keys: Map::new(), attached: Vec::new() };
-        let table = scenario.text.parse::<toml::Table>().map_err(|error| {
-            scenario.error_at(error.span().map(|span| span.start), error.message().trim_end())
-        })?;
-        scenario.keys = to_object(table).map_err(|error| scenario.locate(&error))?;
-        Ok(scenario)
+        let (attached, settings) = (Vec::new(), Vec::new());
+        let scenario =
+            Self { path, text, tree: Tree::default(), attached, settings, remembered: None };
+        match Tree::parse(&scenario.text) {
+            Ok(tree) => Ok(Self { tree, ..scenario }),
+            Err(TreeError::Value(error)) => Err(scenario.locate(&error)),
+            Err(TreeError::Syntax(error)) => {
+                Err(scenario
+                    .error_at(error.span().map(|span| span.start), error.message().trim_end()))
+            }
+        }
     }
 
     /// Gives the scenario a file from memory, for one that is built into a program.
@@ -47,8 +66,16 @@ impl Scenario {
     /// Overrides the file's seed.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
-        self.keys.insert("seed".to_owned(), seed.into());
+        self.tree.keys.insert("seed".to_owned(), seed.into());
         self
+    }
+
+    /// Overrides one key. Whether a section knows the key and takes the value shows in
+    /// [`set_up`](Self::set_up).
+    pub fn set(&mut self, setting: &Setting) -> Result<(), FileError> {
+        let keys = setting.apply(&mut self.tree).map_err(|error| self.blame(setting, &error))?;
+        self.settings.push((setting.clone(), keys));
+        Ok(())
     }
 
     /// The file's path.
@@ -58,7 +85,7 @@ impl Scenario {
 
     /// The value of a top-level key, as it is written.
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.keys.get(key)
+        self.tree.get(key)
     }
 
     /// Its own text under `name`, and then the files that came with it.
@@ -69,11 +96,27 @@ impl Scenario {
 
     /// Reads a text file that the scenario names, and returns its path too, for errors.
     pub fn read_file(&self, name: &str) -> Result<(PathBuf, String), FileError> {
-        let path = self.path.parent().unwrap_or(Path::new("")).join(name);
-        match self.attached.iter().find(|(attached, _)| *attached == name) {
-            Some((_, text)) => Ok((path, (*text).to_owned())),
-            None => read_text(&path).map(|text| (path, text)),
+        let (path, mut remembered) = (self.beside(name), self.remembered());
+        let attached = self.attached.iter().map(|(name, text)| (&**name, &**text));
+        let read_before = remembered.iter().flat_map(|files| files.iter());
+        let mut known = attached.chain(read_before.map(|(name, text)| (&**name, &**text)));
+        if let Some((_, text)) = known.find(|(known, _)| *known == name) {
+            return Ok((path, text.to_owned()));
         }
+        let text = read_text(&path)?;
+        if let Some(files) = &mut remembered {
+            files.push((name.to_owned(), text.clone()));
+        }
+        Ok((path, text))
+    }
+
+    /// The path of a file that the scenario names.
+    pub(crate) fn beside(&self, name: &str) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(name)
+    }
+
+    fn remembered(&self) -> Option<MutexGuard<'_, Vec<(String, String)>>> {
+        Some(self.remembered.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Turns an error about a key, with its whole path, into one about a line.
@@ -83,7 +126,22 @@ impl Scenario {
             Some(key) => format!("`{key}`: {}", error.cause()),
             None => error.cause().to_owned(),
         };
-        self.error_at(self.offset(error.path()), cause)
+        match self.setting_near(error.path()) {
+            Some(setting) => self.blame(setting, &cause),
+            None => self.error_at(self.tree.offset(&self.text, error.path()), cause),
+        }
+    }
+
+    /// The last setting of `path` or of a table above it, or else of something under it. The text
+    /// no longer tells what stands there.
+    fn setting_near(&self, path: &[String]) -> Option<&Setting> {
+        let mut settings = self.settings.iter().rev().filter(|_| !path.is_empty());
+        let above = settings.clone().find(|(_, keys)| path.starts_with(keys));
+        Some(&above.or_else(|| settings.find(|(_, keys)| keys.starts_with(path)))?.0)
+    }
+
+    fn blame(&self, setting: &Setting, cause: &dyn Display) -> FileError {
+        FileError::new(&self.path, setting.blame(cause))
     }
 
     /// An error in the text that is the value of `path`, at its `line` from 1 and `column` from 0.
@@ -94,7 +152,10 @@ impl Scenario {
         column: usize,
         cause: impl Display,
     ) -> FileError {
-        let offset = self.offset(path).unwrap_or(0);
+        if let Some(setting) = self.setting_near(path) {
+            return self.blame(setting, &cause);
+        }
+        let offset = self.tree.offset(&self.text, path).unwrap_or(0);
         let mut opening = self.text[offset..].lines().next().unwrap_or_default().trim_end();
         opening = opening.trim_start_matches(['"', '\'']);
         if !opening.is_empty() {
@@ -105,16 +166,20 @@ impl Scenario {
         FileError::new(&self.path, cause).at(&self.text, line, Some(column))
     }
 
-    /// Where the value at `path` starts, or the nearest one above it that exists.
-    fn offset(&self, path: &[String]) -> Option<usize> {
-        let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
-        let (mut value, mut offset) = (&root, None);
-        for key in path {
-            let by_index = || value.get(key.parse::<usize>().ok()?);
-            let Some(inner) = value.get(key.as_str()).or_else(by_index) else { break };
-            (value, offset) = (inner.get_ref(), Some(inner.span().start));
-        }
-        offset
+    /// Where each entry of the top-level list `key` starts, as `file:line`. Past the last one, and for
+    /// a list that was replaced, it is the file alone.
+    #[cfg(feature = "cli")]
+    pub(crate) fn entry_places(&self, key: &str) -> impl Iterator<Item = String> {
+        let (mut line, mut counted, file) = (1, 0, self.path.display());
+        let is_replaced = self.settings.iter().any(|(_, keys)| *keys == [key]);
+        let offsets = self.tree.entry_offsets(&self.text, key).into_iter();
+        let alone = std::iter::repeat(file.to_string());
+        let with_lines = offsets.filter(move |_| !is_replaced).map(move |offset| {
+            line +=
+                self.text[std::mem::replace(&mut counted, offset)..offset].matches('\n').count();
+            format!("{file}:{line}")
+        });
+        with_lines.chain(alone)
     }
 
     fn line_of(&self, offset: usize) -> usize {
@@ -123,9 +188,33 @@ impl Scenario {
 
     fn error_at(&self, offset: Option<usize>, cause: impl Display) -> FileError {
         let error = FileError::new(&self.path, cause);
-        let Some(offset) = offset.map(|it| self.text.floor_char_boundary(it)) else { return error };
-        let column = self.text[..offset].chars().rev().take_while(|&it| it != '\n').count();
+        let Some(offset) = offset.map(|offset| self.text.floor_char_boundary(offset)) else {
+            return error;
+        };
+        let column = self.text[..offset].chars().rev().take_while(|&letter| letter != '\n').count();
         error.at(&self.text, self.line_of(offset), Some(column))
+    }
+}
+
+#[cfg(feature = "sweep")]
+impl Scenario {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.tree.keys.keys().map(String::as_str)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// From now on it and its copies read each file only once, and those in `known` not at all.
+    pub(crate) fn remembering_files(self, known: Vec<(String, String)>) -> Self {
+        Self { remembered: Some(Arc::new(Mutex::new(known))), ..self }
+    }
+
+    /// The name and text of each file that is remembered.
+    pub(crate) fn files_read(&self) -> Vec<(String, String)> {
+        self.remembered().map(|files| files.clone()).unwrap_or_default()
     }
 }
 
@@ -137,29 +226,4 @@ fn trim_after_quotes(text: &str) -> String {
         _ => [line, ""],
     });
     pieces.collect()
-}
-
-fn to_object(table: toml::Table) -> Result<Map<String, Value>, InputError> {
-    let entry = |(key, value)| match to_json(value) {
-        Ok(value) => Ok((key, value)),
-        Err(error) => Err(error.under(key)),
-    };
-    table.into_iter().map(entry).collect()
-}
-
-/// Serde's own conversion would turn `inf` and `nan` into null without a word.
-fn to_json(value: toml::Value) -> Result<Value, InputError> {
-    Ok(match value {
-        toml::Value::String(text) => text.into(),
-        toml::Value::Integer(number) => number.into(),
-        toml::Value::Boolean(flag) => flag.into(),
-        toml::Value::Table(table) => to_object(table)?.into(),
-        toml::Value::Float(number) => Number::from_f64(number)
-            .ok_or_else(|| InputError::new(format!("{number} is not a finite number")))?
-            .into(),
-        toml::Value::Datetime(_) => return Err(InputError::new("a date or time has no use here")),
-        toml::Value::Array(items) => (items.into_iter().enumerate())
-            .map(|(index, item)| to_json(item).map_err(|error| error.under(index)))
-            .collect::<Result<_, _>>()?,
-    })
 }

@@ -39,7 +39,8 @@ impl FileError {
         };
         let excerpt = row.map(|row| {
             let shown = row.chars().skip(skipped).take(2 * SHOWN_CHARS);
-            let shown: String = shown.map(|it| if it.is_control() { ' ' } else { it }).collect();
+            let shown: String =
+                shown.map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
             match column {
                 Some(column) => {
                     format!("{line:>5} | {shown}\n      | {:1$}^", "", column - skipped)

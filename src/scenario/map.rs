@@ -14,6 +14,11 @@ pub trait MapView: Send + Sync + 'static {
     /// The box around the map, or `None` if this world has no such map.
     fn bounds(&self, world: &World) -> Option<MapBounds>;
 
+    /// How many cells past the sides of its bounds can be inspected, so as to build there.
+    fn margin(&self) -> u8 {
+        0
+    }
+
     /// What it can be coloured by. Pictures take the first.
     fn layers(&self, world: &World) -> Vec<Layer>;
 
@@ -24,6 +29,16 @@ pub trait MapView: Send + Sync + 'static {
     /// What there is at a cell, and what can be done there.
     fn inspect(&self, _world: &World, _at: [i32; 3]) -> Inspection {
         Inspection::default()
+    }
+
+    /// The readings of one of the entities that [`inspect`](Self::inspect) lists.
+    fn entity_readings(&self, _world: &World, _id: SimId) -> Map<String, Value> {
+        Map::new()
+    }
+
+    /// The entities that a search can find on this map, each with its name and its position.
+    fn named<'w>(&self, _world: &'w World) -> Vec<(SimId, &'w str, [i32; 3])> {
+        Vec::new()
     }
 }
 
@@ -65,12 +80,21 @@ pub struct Layer {
     /// The lowest and highest values that the colours cover at least, so that an even map doesn't
     /// show its noise.
     pub range: [f32; 2],
+    /// Whether the dashboard spreads the colours logarithmically, however narrow the range is.
+    #[serde(skip)]
+    pub logarithmic: bool,
 }
 
 impl Layer {
     /// A layer whose colours cover at least `range`.
     pub fn new(name: impl Into<String>, unit: impl Into<String>, range: [f32; 2]) -> Self {
-        Self { name: name.into(), unit: unit.into(), range }
+        Self { name: name.into(), unit: unit.into(), range, logarithmic: false }
+    }
+
+    /// Suits a quantity whose everyday values differ by orders of magnitude.
+    #[must_use]
+    pub fn logarithmic(self) -> Self {
+        Self { logarithmic: true, ..self }
     }
 }
 
@@ -86,10 +110,12 @@ pub enum Ground {
     Open = 1,
     /// A wall or a building.
     Solid = 2,
-    /// A shut door.
+    /// A shut door, or a street that has been closed.
     Shut = 3,
-    /// An open door or a hatch.
+    /// An open door.
     Passage = 4,
+    /// A way to another deck.
+    Hatch = 5,
 }
 
 /// Something that stands on a cell.
@@ -125,12 +151,18 @@ pub struct Raster {
     pub values: Vec<f32>,
     /// What stands on the cells.
     pub marks: Vec<Mark>,
+    /// For a layer that flows, the way it goes in each cell: 0 for none, or from 1 to
+    /// [`DIRECTIONS`](Self::DIRECTIONS) for that share of a turn from x toward y. Other layers leave it empty.
+    pub directions: Vec<u8>,
 }
 
 impl Raster {
     /// A raster covers at most this many columns and rows together, so that a map with one
     /// far-off cell takes no more memory than a full one.
     const MOST_CELLS: usize = 1 << 24;
+
+    /// How many directions there are.
+    pub const DIRECTIONS: u8 = 240;
 
     /// Has `view` draw a layer of a deck.
     pub fn draw(
@@ -150,6 +182,7 @@ impl Raster {
             ground: vec![Ground::Void; width * height],
             values: vec![f32::NAN; width * height],
             marks: Vec::new(),
+            directions: Vec::new(),
         };
         view.draw(world, layer, deck, &mut raster);
         raster
@@ -169,9 +202,21 @@ impl Raster {
         }
     }
 
+    /// Says which way the layer flows in a cell, unless that is outside. The dashboard draws an arrow.
+    pub fn set_direction(&mut self, at: [i32; 2], [x, y]: [f32; 2]) {
+        if let Some(index) = self.index(at) {
+            let steps = libm::atan2f(y, x) / std::f32::consts::TAU * f32::from(Self::DIRECTIONS);
+            self.directions.resize(self.values.len(), 0);
+            self.directions[index] =
+                (steps.round() as i32 - 1).rem_euclid(Self::DIRECTIONS.into()) as u8 + 1;
+        }
+    }
+
     /// The range of `layer`, widened to the values here.
     pub fn range(&self, layer: &Layer) -> [f32; 2] {
-        self.values.iter().fold(layer.range, |[low, high], &it| [low.min(it), high.max(it)])
+        self.values
+            .iter()
+            .fold(layer.range, |[low, high], &value| [low.min(value), high.max(value)])
     }
 }
 
@@ -195,11 +240,29 @@ pub struct Action {
     pub label: String,
     /// What the button sends.
     pub command: AnyCommand,
+    /// The command that takes it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<AnyCommand>,
+    /// The actions of a group are folded into one button of this name, until that is pressed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
 }
 
 impl Action {
     /// A button that sends `command`.
     pub fn new(label: impl Into<String>, command: impl Into<AnyCommand>) -> Self {
-        Self { label: label.into(), command: command.into() }
+        Self { label: label.into(), command: command.into(), undo: None, group: None }
+    }
+
+    /// Sets the command that the dashboard's Undo sends after this one.
+    #[must_use]
+    pub fn with_undo(self, undo: impl Into<AnyCommand>) -> Self {
+        Self { undo: Some(undo.into()), ..self }
+    }
+
+    /// Puts it in a group, such as `"Add gas"`.
+    #[must_use]
+    pub fn in_group(self, group: impl Into<String>) -> Self {
+        Self { group: Some(group.into()), ..self }
     }
 }

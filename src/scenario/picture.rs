@@ -60,7 +60,8 @@ pub fn write_png(world: &World, out: impl Write) -> Result<Vec<String>, PictureE
     let widest = maps.iter().map(|(.., decks)| decks[0].width * scale_of(decks)).max();
     let width = widest.ok_or(PictureError::NoMap)?.max(240) + 2 * MARGIN;
     let rows = |decks: &[Raster]| (decks[0].height * scale_of(decks) + MARGIN) * decks.len();
-    let height = MARGIN + maps.iter().map(|it| rows(&it.2) + LEGEND_HEIGHT + MARGIN).sum::<usize>();
+    let height =
+        MARGIN + maps.iter().map(|(.., deck)| rows(deck) + LEGEND_HEIGHT + MARGIN).sum::<usize>();
     if width * height > MOST_PIXELS {
         return Err(PictureError::TooLarge);
     }
@@ -94,8 +95,8 @@ fn ramp(share: f32) -> Colour {
     let position = share.clamp(0.0, 1.0) * (RAMP.len() - 1) as f32;
     let stop = (position as usize).min(RAMP.len() - 2);
     let (from, to, along) = (RAMP[stop], RAMP[stop + 1], position - stop as f32);
-    std::array::from_fn(|it| {
-        (f32::from(from[it]) * (1.0 - along) + f32::from(to[it]) * along) as u8
+    std::array::from_fn(|channel| {
+        (f32::from(from[channel]) * (1.0 - along) + f32::from(to[channel]) * along) as u8
     })
 }
 
@@ -122,7 +123,8 @@ impl Canvas {
         }
         // On a map too small for dots, they would hide the layer.
         let inset = scale / 3;
-        for index in deck.marks.iter().filter(|_| inset > 0).filter_map(|it| deck.index(it.at)) {
+        for index in deck.marks.iter().filter(|_| inset > 0).filter_map(|mark| deck.index(mark.at))
+        {
             self.fill(corner(index, inset), [scale - 2 * inset; 2], INK);
         }
     }

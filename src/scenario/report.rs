@@ -5,20 +5,8 @@ use std::time::Duration;
 use bevy_ecs::prelude::*;
 use serde_json::{Map, Value, json};
 
-use super::registry::Readings;
+use super::registry::{OWN_READINGS, Readings};
 use crate::{Faults, Jobs, Pool, Profile, SimClock, StateHash, TickCounter, catch_panic};
-
-const OWN_READINGS: [&str; 5] = ["frame", "tick", "threads", "simd", "faults"];
-
-/// The keys that `run` and the server put beside the readings.
-const BESIDE_READINGS: &str = "hash steps wall_seconds steps_per_second expectations profile \
-    selected_speed smooth_speed limited_by paused_by tick_state state mode role preference \
-    simulated_seconds steps_per_tick steps_owed clients stalled busy_in given_up_s saves \
-    journal_error report_age_s";
-
-pub(super) fn is_reserved(key: &str) -> bool {
-    BESIDE_READINGS.split(' ').chain(OWN_READINGS).any(|it| it == key)
-}
 
 /// One top-level key of the report, or `"hash"`.
 pub fn reading(world: &World, key: &str) -> Option<Value> {
@@ -36,7 +24,8 @@ pub fn reading(world: &World, key: &str) -> Option<Value> {
             }
         },
         _ => {
-            let (_, read) = world.get_resource::<Readings>()?.0.iter().find(|it| it.0 == key)?;
+            let (_, read) =
+                world.get_resource::<Readings>()?.added.iter().find(|(added, _)| *added == key)?;
             catch_panic(|| read(world)).unwrap_or_else(|panic| Some(json!({ "error": panic })))?
         }
     })
@@ -44,13 +33,23 @@ pub fn reading(world: &World, key: &str) -> Option<Value> {
 
 /// The report of this moment. It leaves out `hash`, which costs as much as a save; take that
 /// from [`reading`].
+///
+/// ```
+/// # use bevy_simloop::{Harness, prelude::*, scenario::{ScenarioAppExt, report}};
+/// let mut sim = Harness::new();
+/// sim.add_reading("answer", |_| Some(42.into())).run_ticks(3)?;
+/// let report = report(sim.world());
+/// assert!(report["tick"] == 3 && report["answer"] == 42);
+/// # Ok::<(), bevy_simloop::RunError>(())
+/// ```
 pub fn report(world: &World) -> Map<String, Value> {
-    let added = world.get_resource::<Readings>().into_iter().flat_map(|it| &it.0).map(|it| it.0);
-    let keys = OWN_READINGS.into_iter().chain(added);
+    let added = world.get_resource::<Readings>().into_iter().flat_map(|readings| &readings.added);
+    let keys = OWN_READINGS.into_iter().chain(added.map(|(key, _)| *key));
     keys.filter_map(|key| Some((key.to_owned(), reading(world, key)?))).collect()
 }
 
-/// The [`Profile`] and the job backlog: `step_ms`, `phases`, `systems` and `backlog`.
+/// The [`Profile`] and the job backlog: `step_ms`, `phases`, `systems` and `backlog`. Beside them,
+/// `step_s` is the simulated time of a step.
 pub fn profile_report(world: &World) -> Value {
     let ms = |time: Duration| time.as_secs_f64() * 1e3;
     let (profile, backlog) = (world.resource::<Profile>(), world.resource::<Jobs>().backlog());
@@ -66,6 +65,7 @@ pub fn profile_report(world: &World) -> Value {
         })
     });
     json!({
+        "step_s": 1.0 / f64::from(world.resource::<SimClock>().steps_per_second()),
         "step_ms": {
             "p50": ms(profile.step_time(0.5)),
             "p99": ms(profile.step_time(0.99)),

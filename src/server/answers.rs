@@ -1,5 +1,5 @@
-//! When a command's sender is answered: once all of it has been carried out, steps run and saves
-//! written, and a status that shows it has been published.
+//! When a command's sender is answered: once all of it has been carried out, steps run, saves
+//! written and seeks ended. No report is taken for it, but the next request for the status gets a new one.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -7,71 +7,94 @@ use bevy_ecs::prelude::*;
 use crossbeam_channel::{Receiver, TryRecvError};
 use tokio::sync::oneshot;
 
-use super::desk::{Desk, may_publish, publish};
-use super::link::Refusal;
+use super::responder::{Responder, outdate_report, publish_if_due};
 use super::saves::{Save, Saves, Written};
-use crate::commands::{Pause, Quit, Resume, Step};
-use crate::{CommandResult, Holds, Reply, SimCommand, Stepper};
+use super::shared::Refusal;
+use crate::commands::{Pause, Quit, Resume, Seek, Step};
+use crate::lockstep::{LockstepStatus, Side};
+use crate::{CommandRegistry, CommandResult, History, Holds, Recorder, Reply, SimCommand, Stepper};
 
 type Outcome = Result<Reply, Refusal>;
 
-pub(super) struct Waiting {
+/// The answer to a command that has been applied, held back until the command has had its effect.
+pub(super) struct PendingAnswer {
     until: Until,
     outcome: Outcome,
     sender: oneshot::Sender<Outcome>,
 }
 
+/// What a pending answer waits for.
 enum Until {
-    Published,
-    /// The server has counted this many steps.
+    Due,
+    /// The server's count of steps must reach this number.
     Stepped(u64),
     Written(Receiver<Written>),
+    /// The seek of this number must end.
+    Sought(u64),
+    /// The journal must have the command, whose record waits behind the hash of a large world.
+    Journaled,
     Exit,
 }
 
-/// Takes over the result of the command `name`, which has just been applied.
-pub(super) fn take(
+/// Holds back the result of the command `name`, which has just been applied, until its effect
+/// shows. An error is sent at once.
+pub(super) fn defer(
     world: &mut World,
     name: &str,
     result: CommandResult,
     sender: oneshot::Sender<Outcome>,
 ) {
     let outcome = result.map_err(Refusal::from);
-    if outcome.is_err() || !world.contains_resource::<Desk>() {
+    if outcome.is_err() || !world.contains_resource::<Responder>() {
         return drop(sender.send(outcome));
     }
+    let side = world.get_resource::<LockstepStatus>().map(|status| status.side);
     let until = match name {
+        // The host answers once the steps have run, and they have run here before its answer.
+        Step::NAME | Pause::NAME | Resume::NAME if side == Some(Side::Follower) => Until::Due,
         Step::NAME => {
-            let counted = world.resource::<Desk>().link.steps.load(Relaxed);
+            let counted = world.resource::<Responder>().shared.steps.load(Relaxed);
             Until::Stepped(counted.saturating_add(world.resource::<Stepper>().owed()))
         }
         Save::NAME => {
-            world.resource_mut::<Saves>().take_receipt().map_or(Until::Published, Until::Written)
+            world.resource_mut::<Saves>().take_completion().map_or(Until::Due, Until::Written)
+        }
+        Seek::NAME if world.resource::<CommandRegistry>().has_yielding(name) => {
+            Until::Sought(world.resource::<History>().last_seek())
         }
         Quit::NAME => Until::Exit,
-        // Nothing else would end a `step` with a huge count.
+        // These cancel the steps that are owed, because nothing else would end a `step` with a huge
+        // count.
         Pause::NAME | Resume::NAME => {
             world.resource_mut::<Stepper>().cancel();
-            Until::Published
+            Until::Due
         }
-        _ => Until::Published,
+        _ => Until::Journaled,
     };
-    world.resource_mut::<Desk>().waiting.push(Waiting { until, outcome, sender });
-    give_due(world);
+    world.resource_mut::<Responder>().pending.push(PendingAnswer { until, outcome, sender });
+    send_due(world);
 }
 
-impl Waiting {
-    /// Looks whether the command has come to its end.
-    fn follow(&mut self, world: &mut World) {
+impl PendingAnswer {
+    /// Checks whether the command's steps have run or its save is written. If so, or if that can no
+    /// longer happen, the answer becomes due.
+    fn poll(&mut self, world: &mut World) {
         let failure = match &self.until {
-            Until::Published | Until::Exit => return,
-            Until::Written(receipt) => match receipt.try_recv() {
+            Until::Due | Until::Exit => return,
+            Until::Journaled if world.get_resource().is_some_and(Recorder::is_behind) => return,
+            Until::Journaled => None,
+            Until::Sought(seek) => match world.resource::<History>().outcome_of(*seek) {
+                Some(outcome) => outcome.err().map(str::to_owned),
+                None => return,
+            },
+            Until::Written(completion) => match completion.try_recv() {
                 Ok(written) => written.err(),
                 Err(TryRecvError::Empty) => return,
                 Err(TryRecvError::Disconnected) => Some("the save was not written".to_owned()),
             },
             Until::Stepped(goal) => {
-                let left = goal.saturating_sub(world.resource::<Desk>().link.steps.load(Relaxed));
+                let left =
+                    goal.saturating_sub(world.resource::<Responder>().shared.steps.load(Relaxed));
                 let holds = world.resource::<Holds>().paused_by();
                 let why = match holds.iter().find(|hold| hold.stops_exact_steps()) {
                     _ if left == 0 => None,
@@ -85,45 +108,46 @@ impl Waiting {
                 why.map(|why| format!("{left} of the steps did not run: {why}"))
             }
         };
-        self.until = Until::Published;
+        self.until = Until::Due;
         if let Some(failure) = failure {
             self.outcome = Err(Refusal::Failed(failure));
         }
     }
 
     fn is_due(&self) -> bool {
-        matches!(self.until, Until::Published)
+        matches!(self.until, Until::Due)
     }
 
-    fn give(self) {
+    fn send(self) {
         // A sender that has left needs no answer.
         let _ = self.sender.send(self.outcome);
     }
 }
 
-fn follow_all(world: &mut World) -> Vec<Waiting> {
-    let mut waiting = std::mem::take(&mut world.resource_mut::<Desk>().waiting);
-    waiting.iter_mut().for_each(|it| it.follow(world));
-    waiting
+fn poll_all(world: &mut World) -> Vec<PendingAnswer> {
+    let mut pending = std::mem::take(&mut world.resource_mut::<Responder>().pending);
+    pending.iter_mut().for_each(|answer| answer.poll(world));
+    pending
 }
 
-/// Answers the commands that have come to their end, after one report for them all.
-pub(super) fn give_due(world: &mut World) {
-    let mut waiting = follow_all(world);
-    waiting.retain(|it| it.is_due() || !it.sender.is_closed());
-    if waiting.iter().any(Waiting::is_due) && may_publish(world) {
-        publish(world);
-        waiting.extract_if(.., |it| it.is_due()).for_each(Waiting::give);
+/// Answers the commands that have come to their end.
+pub(super) fn send_due(world: &mut World) {
+    let mut pending = poll_all(world);
+    pending.retain(|answer| answer.is_due() || !answer.sender.is_closed());
+    if pending.iter().any(PendingAnswer::is_due) {
+        outdate_report(world);
+        pending.extract_if(.., |answer| answer.is_due()).for_each(PendingAnswer::send);
+        publish_if_due(world);
     }
-    world.resource_mut::<Desk>().waiting = waiting;
+    world.resource_mut::<Responder>().pending = pending;
 }
 
 /// Answers everyone, as the app exits.
-pub(super) fn give_all(world: &mut World) {
-    for mut waiting in follow_all(world) {
-        if let Until::Stepped(_) | Until::Written(_) = waiting.until {
-            waiting.outcome = Err(Refusal::Ended);
+pub(super) fn send_all(world: &mut World) {
+    for mut pending in poll_all(world) {
+        if let Until::Stepped(_) | Until::Written(_) | Until::Sought(_) = pending.until {
+            pending.outcome = Err(Refusal::Ended);
         }
-        waiting.give();
+        pending.send();
     }
 }

@@ -7,11 +7,13 @@ use bevy_ecs::prelude::*;
 use super::saves;
 use crate::{Clients, Hold, Holds, WallClock};
 
+/// How long a world that has never had a client runs before it is held.
 const AFTER_START: Duration = Duration::from_secs(5);
+/// How long a world runs on after its last client has left, before it is saved and held.
 const AFTER_LAST_CLIENT: Duration = Duration::from_secs(10);
 
 #[derive(Resource, Clone, Copy)]
-pub(super) struct Attendance {
+pub(super) struct AutoPause {
     auto_pause: bool,
     clients: usize,
     had_client: bool,
@@ -19,14 +21,14 @@ pub(super) struct Attendance {
     holding: bool,
 }
 
-impl Attendance {
+impl AutoPause {
     pub(super) fn new(auto_pause: bool) -> Self {
         Self { auto_pause, clients: 0, had_client: false, empty_since: None, holding: false }
     }
 }
 
 pub(super) fn follow_clients(world: &mut World) {
-    let Some(mut state) = world.get_resource::<Attendance>().copied() else { return };
+    let Some(mut state) = world.get_resource::<AutoPause>().copied() else { return };
     let clients = world.resource::<Clients>().count();
     if clients != state.clients {
         let change = if clients > state.clients { "joined" } else { "left" };
@@ -54,5 +56,5 @@ pub(super) fn follow_clients(world: &mut World) {
             saves::autosave(world);
         }
     }
-    *world.resource_mut::<Attendance>() = state;
+    *world.resource_mut::<AutoPause>() = state;
 }

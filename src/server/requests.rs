@@ -13,26 +13,29 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 
 use super::inspect;
-use super::link::{LARGEST_REQUEST, Link, Refusal, parse_json};
+use super::shared::{LARGEST_REQUEST, Refusal, Shared, parse_json};
 
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const SNAPSHOT: &str = "snapshot.json";
 
 /// When each request was last changed, and its length.
 type Versions = HashMap<PathBuf, (SystemTime, u64)>;
 
-pub(super) fn start(link: Arc<Link>, folder: PathBuf) -> io::Result<()> {
+pub(super) fn start(shared: Arc<Shared>, folder: PathBuf) -> io::Result<()> {
     let mut seen = list(&folder)?;
     seen.retain(|request, (changed, _)| {
-        let answered = fs::metadata(request.with_extension(SNAPSHOT)).and_then(|it| it.modified());
+        let answered =
+            fs::metadata(request.with_extension(SNAPSHOT)).and_then(|metadata| metadata.modified());
         answered.is_ok_and(|answered| answered >= *changed)
     });
     let watch = move || {
         let mut was_readable = true;
-        while !*link.closing.borrow() {
+        while !*shared.closing.borrow() {
             match list(&folder) {
                 Ok(mut now) => {
-                    now.retain(|file, it| seen.get(file) == Some(it) || deal_with(&link, file));
+                    now.retain(|file, version| {
+                        seen.get(file) == Some(version) || answer_file(&shared, file)
+                    });
                     (seen, was_readable) = (now, true);
                 }
                 Err(error) if std::mem::take(&mut was_readable) => {
@@ -40,13 +43,13 @@ pub(super) fn start(link: Arc<Link>, folder: PathBuf) -> io::Result<()> {
                 }
                 Err(_) => {}
             }
-            std::thread::sleep(LOOK_EVERY);
+            std::thread::sleep(POLL_INTERVAL);
         }
     };
     std::thread::Builder::new().name("requests".to_owned()).spawn(watch).map(drop)
 }
 
-/// The requests in `folder`. A link is none, since it could name any other file.
+/// Lists the requests in `folder`. A symbolic link is left out, since it could name any other file.
 fn list(folder: &Path) -> io::Result<Versions> {
     let version = |file: fs::DirEntry| {
         let name = file.file_name().to_string_lossy().to_lowercase();
@@ -54,24 +57,27 @@ fn list(folder: &Path) -> io::Result<Versions> {
         if ours || !name.ends_with(".json") {
             return None;
         }
-        let facts = file.metadata().ok().filter(fs::Metadata::is_file)?;
-        Some((file.path(), (facts.modified().ok()?, facts.len())))
+        let metadata = file.metadata().ok().filter(fs::Metadata::is_file)?;
+        Some((file.path(), (metadata.modified().ok()?, metadata.len())))
     };
     Ok(fs::read_dir(folder)?.flatten().filter_map(version).collect())
 }
 
-/// Returns false if the request should be tried again though it doesn't change.
-fn deal_with(link: &Arc<Link>, file: &Path) -> bool {
+/// Writes the snapshot for one request. Returns false if the request should be tried again even
+/// though it doesn't change.
+fn answer_file(shared: &Arc<Shared>, file: &Path) -> bool {
     let mut bytes = Vec::new();
     let read = File::open(file)
         .and_then(|file| file.take(LARGEST_REQUEST as u64 + 1).read_to_end(&mut bytes));
     let answer = match (read, parse_json(&bytes)) {
-        // Its writer may still have it locked.
+        // The file may be unreadable only because its writer still has it locked.
         (Err(_), _) => return false,
         (Ok(length), _) if length > LARGEST_REQUEST => Err(Refusal::TooLarge),
         (_, Err(error)) if error.is_eof() => return true,
         (_, Err(error)) => Err(error.into()),
-        (_, Ok(request)) => link.wait(|link| async move { inspect::answer(&link, &request).await }),
+        (_, Ok(request)) => {
+            shared.wait(|shared| async move { inspect::answer(&shared, &request).await })
+        }
     };
     let snapshot = match answer {
         Ok(snapshot) => snapshot,

@@ -3,7 +3,12 @@
 //! The stepping thread only copies the state. It is compressed and written elsewhere, in the order
 //! in which the copies were taken.
 
+mod catalog;
+mod claim;
 mod folder;
+#[cfg(feature = "cli")]
+mod resume;
+mod series;
 mod writer;
 
 use std::time::{Duration, Instant};
@@ -12,40 +17,86 @@ use bevy_ecs::prelude::*;
 use crossbeam_channel::Receiver;
 use serde::{Deserialize, Serialize};
 
+pub(super) use catalog::Catalog;
+pub(super) use claim::Claim;
 pub(super) use folder::Folder;
+#[cfg(feature = "cli")]
+pub(crate) use resume::EarlierSaves;
 pub(super) use writer::{SaveLog, Written};
 
 use super::settings::ServerSettings;
+use crate::runtime::save::disk::sweep;
 use crate::{
-    CommandResult, CommandSender, Faults, Holds, InputError, LifeCycle, LoadError, Reply, SimClock,
-    SimCommand, Snapshot, Stepper, WallClock, WorldState,
+    Activity, Capture, CommandResult, CommandSender, Faults, History, Holds, InputError, LifeCycle,
+    LoadError, Reply, SimClock, SimCommand, Snapshot, Stepper, WallClock, WorldState,
 };
-use writer::{Target, Writer};
+use series::{Series, SharedSeries};
+use writer::{State, Target, Writer};
 
 #[derive(Resource)]
 pub(super) struct Saves {
     folder: Folder,
+    /// It is given up after the last save.
+    claim: Option<Claim>,
     writer: Writer,
+    series: SharedSeries,
+    /// Whether a later run is meant to go on from this one's autosaves.
+    expects_restarts: bool,
     every: Option<Duration>,
     last_autosave: Option<Instant>,
-    /// Tells when the last `save` command's file is written.
-    receipt: Option<Receiver<Written>>,
+    /// Receives the result of writing the last `save` command's file.
+    completion: Option<Receiver<Written>>,
 }
 
 impl Saves {
-    pub(super) fn new(settings: &ServerSettings, world: &World) -> Self {
+    pub(super) fn new(settings: &ServerSettings, claim: Claim, world: &World) -> Self {
         let folder = Folder::new(settings.saves.clone());
-        let bell = world.resource::<CommandSender>().clone();
-        let writer = Writer::start(folder.clone(), settings.autosaves_kept, bell);
-        Self { folder, writer, every: settings.autosave_every, last_autosave: None, receipt: None }
+        let waker = world.resource::<CommandSender>().clone();
+        let writer = Writer::start(folder.clone(), settings.autosaves_kept, waker);
+        let path = settings.saves.display();
+        match &claim {
+            Claim::Locked(_) => {}
+            Claim::Unlocked(error) => {
+                tracing::warn!("{path} cannot be locked against other servers: {error}");
+            }
+            Claim::Unwritable(error) => {
+                writer.foresee_failure(format!("saves cannot be written to {path}: {error}"));
+            }
+        }
+        Self {
+            folder,
+            claim: Some(claim),
+            writer,
+            series: Series::new(false).share(),
+            expects_restarts: false,
+            every: settings.autosave_every,
+            last_autosave: None,
+            completion: None,
+        }
+    }
+
+    /// Leaves the autosaves so far alone from now on, since their world has been replaced.
+    pub(super) fn begin_series(&mut self) {
+        self.series = Series::new(self.expects_restarts).share();
+    }
+
+    /// Deletes what earlier runs left when they were killed while saving.
+    pub(super) fn sweep(&self) {
+        let swept = sweep(self.folder.root());
+        if swept > 0 {
+            tracing::info!(
+                "unfinished saves deleted from {}: {swept}",
+                self.folder.root().display()
+            );
+        }
     }
 
     pub(super) fn log(&self) -> SaveLog {
         self.writer.log()
     }
 
-    pub(super) fn take_receipt(&mut self) -> Option<Receiver<Written>> {
-        self.receipt.take()
+    pub(super) fn take_completion(&mut self) -> Option<Receiver<Written>> {
+        self.completion.take()
     }
 }
 
@@ -85,8 +136,8 @@ impl SimCommand for Save {
             ));
         }
         let file = world.resource::<Saves>().folder.path(&self.name);
-        let receipt = begin(world, Target::Named(self.name)).map_err(InputError::new)?;
-        world.resource_mut::<Saves>().receipt = Some(receipt);
+        let completion = begin(world, Target::Named(self.name)).map_err(InputError::new)?;
+        world.resource_mut::<Saves>().completion = Some(completion);
         let frame = world.resource::<SimClock>().frame_index();
         Ok(Reply::default().with("file", file.display().to_string()).with("frame", frame))
     }
@@ -111,7 +162,8 @@ impl Load {
 impl SimCommand for Load {
     const NAME: &'static str = "load";
     const HELP: &'static str = "name: goes on from NAME.simsave in the folder of saves";
-    // The journal takes the save itself, so that it needs no other file.
+    // The journal records the loaded save in place of this command, so that a replay needs no other
+    // file.
     const RECORDED: bool = false;
 
     fn check(&self, _: &World) -> Result<(), InputError> {
@@ -126,7 +178,7 @@ impl SimCommand for Load {
         match Snapshot::open(&file).and_then(|save| save.restore(world)) {
             Ok(()) => {}
             Err(LoadError::Io(error)) if error.kind() == std::io::ErrorKind::NotFound => {
-                let names = folder.list().unwrap_or_default().into_iter().map(|it| it.name);
+                let names = folder.list().unwrap_or_default().into_iter().map(|entry| entry.name);
                 return Err(InputError::unknown("save", &self.name, names).under("name"));
             }
             Err(error) => return Err(InputError::new(format!("{}: {error}", file.display()))),
@@ -140,11 +192,30 @@ impl SimCommand for Load {
 /// Copies the state, and hands it to the writer. A failure is logged and counted.
 fn begin(world: &World, target: Target) -> Result<Receiver<Written>, String> {
     let writer = &world.resource::<Saves>().writer;
-    writer.submit(target, || Snapshot::capture(world))
+    writer.submit(target, || {
+        let mut capture = Capture::take(world)?;
+        if !capture.is_large() {
+            // A part that cannot be written is then refused at once.
+            capture.encoded()?;
+        }
+        Ok(State::Captured(capture))
+    })
 }
 
-/// A halted or absent world must not push good autosaves out.
-fn begin_autosave(world: &World, target: Target) -> Option<Result<Receiver<Written>, String>> {
+/// Begins an autosave, unless the world is halted, absent or still loading: such a save must not
+/// push good autosaves out. While the world shows the past, it is the present that is saved.
+fn begin_autosave(
+    world: &mut World,
+    only_if_changed: bool,
+) -> Option<Result<Receiver<Written>, String>> {
+    if let Some(mut history) = world.get_resource_mut::<History>()
+        && (history.is_in_past() || history.is_only_a_journal())
+    {
+        let present = (!history.is_only_a_journal()).then(|| history.present_to_save())??;
+        let Saves { writer, series, .. } = world.resource();
+        let target = Target::Autosave { series: series.clone(), only_if_changed: true };
+        return Some(writer.submit(target, || Ok(State::Kept(present))));
+    }
     let unfit = if world.resource::<Faults>().is_halted() {
         "a fault has halted the world"
     } else if world.resource::<LifeCycle>().state() != WorldState::Running {
@@ -152,7 +223,8 @@ fn begin_autosave(world: &World, target: Target) -> Option<Result<Receiver<Writt
     } else if world.resource::<SimClock>().loading_steps_left() > 0 {
         "the world is still loading"
     } else {
-        return Some(begin(world, target));
+        let series = world.resource::<Saves>().series.clone();
+        return Some(begin(world, Target::Autosave { series, only_if_changed }));
     };
     tracing::warn!("no autosave, since {unfit}");
     None
@@ -162,7 +234,7 @@ pub(super) fn autosave(world: &mut World) {
     let now = world.resource::<WallClock>().now();
     world.resource_mut::<Saves>().last_autosave = Some(now);
     let paused = world.resource::<Holds>().is_paused();
-    begin_autosave(world, if paused { Target::AutosaveIfChanged } else { Target::Autosave });
+    begin_autosave(world, paused);
 }
 
 pub(super) fn autosave_if_due(world: &mut World) {
@@ -174,11 +246,13 @@ pub(super) fn autosave_if_due(world: &mut World) {
     }
 }
 
-/// Writes a last autosave, and waits for every save. Returns false if that one failed.
-pub(super) fn save_at_exit(world: &World) -> bool {
+/// Writes a last autosave, waits for every save, and leaves the folder to the next server. Returns
+/// false if that autosave failed.
+pub(super) fn save_at_exit(world: &mut World) -> bool {
+    let _task = world.resource::<Activity>().begin("the last save");
     world.resource::<Saves>().writer.finish_all();
-    match begin_autosave(world, Target::Autosave) {
-        Some(begun) => begun.is_ok_and(|receipt| receipt.recv() == Ok(Ok(()))),
-        None => true,
-    }
+    let saved = begin_autosave(world, false)
+        .is_none_or(|begun| begun.is_ok_and(|completion| completion.recv() == Ok(Ok(()))));
+    world.resource_mut::<Saves>().claim = None;
+    saved
 }

@@ -15,7 +15,8 @@ pub struct ServerSettings {
     pub listen: SocketAddr,
     /// The secret that every request must carry. Any address but loopback needs one.
     pub token: Option<String>,
-    /// The folder of saves; `saves` by default. The first save makes it.
+    /// The folder of saves; `saves` by default. It is made at the start, and serves one server at a
+    /// time.
     pub saves: PathBuf,
     /// A folder in which each `NAME.json`, an inspector request, gets a `NAME.snapshot.json`.
     pub requests: Option<PathBuf>,
@@ -25,7 +26,8 @@ pub struct ServerSettings {
     pub auto_pause: bool,
     /// The wall time between autosaves; 300 s by default.
     pub autosave_every: Option<Duration>,
-    /// How many autosaves to keep; 5 by default, and always the newest.
+    /// How many autosaves of the running world to keep; 5 by default, and always the newest. Those
+    /// from before the start, a load or a reset all stay.
     pub autosaves_kept: usize,
     /// How long no step, or no due tick, may run before the watchdog logs why; 5 s by default.
     pub watchdog_after: Duration,
@@ -78,13 +80,20 @@ pub enum ServerError {
         /// What the system said.
         cause: io::Error,
     },
+    /// Another server has the folder of saves.
+    #[error("another server keeps its saves in {}", folder.display())]
+    #[non_exhaustive]
+    SavesInUse {
+        /// The folder in the settings.
+        folder: PathBuf,
+    },
 }
 
 impl ServerSettings {
     pub(super) fn check(&self) -> Result<(), ServerError> {
-        let travels = |it: char| it.is_ascii_graphic() && !"\",;\\".contains(it);
+        let fits_header = |letter: char| letter.is_ascii_graphic() && !"\",;\\".contains(letter);
         match &self.token {
-            Some(token) if token.is_empty() || !token.chars().all(travels) => {
+            Some(token) if token.is_empty() || !token.chars().all(fits_header) => {
                 Err(ServerError::BadToken)
             }
             None if !self.listen.ip().to_canonical().is_loopback() => {

@@ -7,33 +7,33 @@ use std::time::{Duration, Instant};
 
 use bevy_ecs::prelude::*;
 
-use super::link::Link;
+use super::frame_stats::FrameStats;
 use super::settings::ServerSettings;
-use super::status::Outside;
-use super::vitals::Vitals;
+use super::shared::Shared;
+use super::status::ServerStats;
 use crate::{Hold, Holds, TickState, WallClock};
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Logs each finding once, and keeps the present one in the status.
+/// The watchdog's task. It logs each finding once, and keeps the present one in the status.
 pub(super) fn watch(
-    link: Arc<Link>,
+    shared: Arc<Shared>,
     after: Duration,
     world: &World,
 ) -> impl Future<Output = ()> + use<> {
     let wall = world.resource::<WallClock>().clone();
     let (mut steps, mut stepped) = (0, wall.now());
-    let (mut ticks_due, mut tick_missed) = (link.vitals.borrow().ticks_due, None);
+    let (mut ticks_due, mut tick_missed) = (shared.frame_stats.borrow().ticks_due, None);
     async move {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            let (now, vitals) = (wall.now(), link.vitals.borrow().clone());
-            let outside = link.outside(&vitals);
-            if std::mem::replace(&mut steps, outside.steps) != steps {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let (now, frame_stats) = (wall.now(), shared.frame_stats.borrow().clone());
+            let server_stats = shared.server_stats(&frame_stats);
+            if std::mem::replace(&mut steps, server_stats.steps) != steps {
                 stepped = now;
             }
-            let fell_due = std::mem::replace(&mut ticks_due, vitals.ticks_due) != ticks_due;
-            if vitals.tick_state == TickState::Running {
+            let fell_due = std::mem::replace(&mut ticks_due, frame_stats.ticks_due) != ticks_due;
+            if frame_stats.tick_state == TickState::Running {
                 tick_missed = None;
             } else if fell_due {
                 tick_missed.get_or_insert(now);
@@ -43,32 +43,32 @@ pub(super) fn watch(
                 .into_iter()
                 .find(|(_, since)| since.is_some_and(|since| now - since >= after));
             let finding = missing.map(|(what, _)| {
-                format!("no {what} has run for {after:?}: {}", explain(&vitals, &outside))
+                format!("no {what} has run for {after:?}: {}", explain(&frame_stats, &server_stats))
             });
-            if finding != outside.stalled {
+            if finding != server_stats.stalled {
                 match &finding {
                     Some(finding) => tracing::warn!("watchdog: {finding}"),
                     None => tracing::info!("watchdog: the world goes on"),
                 }
-                link.stalled.send_replace(finding);
+                shared.stalled.send_replace(finding);
             }
         }
     }
 }
 
-fn explain(vitals: &Vitals, outside: &Outside) -> String {
-    let (life, tick_state) = (vitals.life_cycle, vitals.tick_state);
+fn explain(frame_stats: &FrameStats, server_stats: &ServerStats) -> String {
+    let (life, tick_state) = (frame_stats.life_cycle, frame_stats.tick_state);
     let life = format!("state {:?}, role {:?}, mode {:?}", life.state(), life.role(), life.mode());
-    let holds: Vec<String> = vitals.paused_by.iter().map(Hold::to_string).collect();
-    let stuck = outside.busy_in.as_ref().map(|system| format!("; stuck in {system}"));
+    let holds: Vec<String> = frame_stats.paused_by.iter().map(Hold::to_string).collect();
+    let stuck = server_stats.busy_in.as_ref().map(|system| format!("; stuck in {system}"));
     format!(
         "{}, holds [{}], speed {}, tick {} ({}), clients {}{}",
         life.to_lowercase(),
         holds.join(", "),
-        vitals.selected_speed,
-        vitals.tick,
+        frame_stats.selected_speed,
+        frame_stats.tick,
         format!("{tick_state:?}").to_lowercase(),
-        outside.clients,
+        server_stats.clients,
         stuck.unwrap_or_default(),
     )
 }
@@ -86,8 +86,9 @@ impl StrayHolds {
         Self { after: settings.watchdog_after, auto_pause: settings.auto_pause, seen: Vec::new() }
     }
 
-    /// The operator's holds are meant, the derived ones would come back, and to end the one for
-    /// saving could tear a save.
+    /// Whether the watchdog may release `hold`. It leaves the operator's holds, which are meant;
+    /// the derived ones, which would come back; and the one for saving, since to end it could tear
+    /// a save.
     fn may_be_stray(&self, hold: &Hold) -> bool {
         match hold {
             Hold::Panel(_) | Hold::ClientJoining | Hold::Other(_) => true,
@@ -100,8 +101,11 @@ impl StrayHolds {
 pub(super) fn release_stray_holds(world: &mut World) {
     let Some(strays) = world.get_resource::<StrayHolds>() else { return };
     let (now, after) = (world.resource::<WallClock>().now(), strays.after);
-    let since = |hold: &Hold| strays.seen.iter().find(|it| it.0 == *hold).map_or(now, |it| it.1);
-    let holds = world.resource::<Holds>().paused_by().iter().filter(|it| strays.may_be_stray(it));
+    let since = |hold: &Hold| {
+        strays.seen.iter().find(|(seen, _)| seen == hold).map_or(now, |&(_, since)| since)
+    };
+    let holds =
+        world.resource::<Holds>().paused_by().iter().filter(|hold| strays.may_be_stray(hold));
     let mut seen: Vec<_> = holds.map(|hold| (hold.clone(), since(hold))).collect();
     for (hold, _) in seen.extract_if(.., |(_, since)| now - *since >= after) {
         tracing::warn!("watchdog: releasing the stray hold `{hold}` after {after:?}");

@@ -50,7 +50,8 @@ impl AirSpec {
     }
 }
 
-/// For `#[serde(deserialize_with)]`: amounts by name.
+/// Reads amounts by name, each checked to be a valid amount. It is for
+/// `#[serde(deserialize_with)]`.
 pub(super) fn amounts<'de, D: Deserializer<'de>>(
     input: D,
 ) -> Result<BTreeMap<String, f64>, D::Error> {
@@ -60,7 +61,8 @@ pub(super) fn amounts<'de, D: Deserializer<'de>>(
     Ok(amounts.into_iter().map(|(name, amount)| (name, amount.0)).collect())
 }
 
-/// Looks the names up. The order is the table's, so that their case cannot change a sum.
+/// Looks up the gases that `amounts` names. They come in the table's order, so that the case of a
+/// name cannot change the order of a sum.
 pub(super) fn by_gas(
     table: &GasTable,
     amounts: &BTreeMap<String, f64>,

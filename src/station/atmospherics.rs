@@ -5,11 +5,12 @@ use bevy_ecs::prelude::*;
 use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 
-use super::gas::{Air, Atmosphere, CellId, GasTable, Ledger};
+use super::gas::{Air, Atmosphere, CellId, FlowModel, GasTable, Ledger};
 use super::phases::{Phase, Stage};
 use super::pipes::Pipes;
 use super::things::{Place, Thing, Ticking, add_passive_thing};
 use crate::input::amount;
+use crate::runtime::resources::DefaultResources;
 use crate::{
     Critical, Manager, ManagerAppExt, ManagerStart, Pool, SaveAppExt, SavedPart, SimClock, Tick,
     WorldStopped,
@@ -45,7 +46,8 @@ impl Thing for Leak {
 pub(super) fn plugin(app: &mut App) {
     add_passive_thing::<Leak>(app);
     let gas = (mix.in_set(Stage::Begin(Phase::Mix)), react.in_set(Stage::Begin(Phase::Reactions)));
-    app.init_resource::<Atmosphere>()
+    crate::runtime::save::diff::compare_with(app, "station.gas", super::gas::compare_saved);
+    app.ensure_resource::<Atmosphere>()
         .save_part::<Atmosphere>("station.gas")
         .add_manager(ROOMS)
         .add_manager(ATMOSPHERICS)
@@ -69,13 +71,14 @@ fn mix(
 ) {
     holes.clear();
     holes.extend(leaks.iter().map(|(at, leak)| (atmosphere.cell(at.pos()), leak.area_m2)));
-    // Areas are summed by zone, so sorting by area alone fixes each sum.
+    // Areas are summed by zone or by cell, so sorting by area alone fixes each sum.
     holes.sort_unstable_by(|a, b| a.1.total_cmp(&b.1));
     atmosphere.mix(&pool, clock.tick_s(), &holes);
 }
 
-fn react(mut atmosphere: ResMut<Atmosphere>, pool: Res<Pool>) {
+fn react(mut atmosphere: ResMut<Atmosphere>, mut pipes: ResMut<Pipes>, pool: Res<Pool>) {
     atmosphere.react(&pool);
+    pipes.react(&mut atmosphere);
 }
 
 fn clear(_: On<WorldStopped>, mut atmosphere: ResMut<Atmosphere>, mut pipes: ResMut<Pipes>) {
@@ -87,13 +90,15 @@ impl SavedPart for Atmosphere {
     type Saved = Self;
 
     fn save(world: &World) -> Option<impl Serialize> {
-        let is_new = |it: &Self| {
-            it.is_empty()
-                && *it.outside() == Air::EMPTY
-                && *it.ledger() == Ledger::default()
-                && *it.table() == GasTable::default()
+        let is_new = |atmosphere: &Self| {
+            atmosphere.is_empty()
+                && *atmosphere.outside() == Air::EMPTY
+                && atmosphere.flow() == FlowModel::Instant
+                && atmosphere.walls().is_none()
+                && *atmosphere.ledger() == Ledger::default()
+                && *atmosphere.table() == GasTable::default()
         };
-        world.get_resource::<Self>().filter(|it| !is_new(it))
+        world.get_resource::<Self>().filter(|atmosphere| !is_new(atmosphere))
     }
 
     fn restore(world: &mut World, saved: Option<Self>) {

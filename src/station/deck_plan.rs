@@ -1,4 +1,7 @@
 //! The text of a station's decks, as tiles.
+//!
+//! A plan's size is checked before any memory is taken for its tiles, so a small file cannot ask
+//! for a huge map.
 
 use thiserror::Error;
 
@@ -6,7 +9,8 @@ use super::gas::{ChunkView, Tile};
 use super::pos::Pos;
 
 const MOST_CELLS: u64 = 1 << 24;
-/// Gas is stored in whole chunks, so a very thin map costs far more than its cells.
+/// The most chunks in a map. Gas is stored in whole chunks, so a very thin map costs far more than
+/// its cells.
 const MOST_CHUNKS: u64 = 1 << 18;
 
 /// Why a deck was refused.
@@ -19,9 +23,9 @@ pub(super) enum DeckError {
     #[error("{}", describe(*.glyph))]
     Glyph {
         glyph: char,
-        /// From 1.
+        /// The line of the deck, counted from 1.
         line: usize,
-        /// From 0.
+        /// The column, counted from 0.
         column: usize,
     },
 }
@@ -30,7 +34,7 @@ fn describe(glyph: char) -> String {
     match glyph {
         '\t' => "a tab has no fixed width in a map; use blanks".to_owned(),
         '\r' => "a line ends in a carriage return alone; save the map with LF or CRLF".to_owned(),
-        _ => format!("{glyph:?} is no tile; expected `#`, `.`, `D`, `O`, `H` or a blank"),
+        _ => format!("{glyph:?} is no tile; expected `#`, `.`, `D`, `O`, `H`, `h` or a blank"),
     }
 }
 
@@ -51,13 +55,8 @@ impl DeckPlan {
     pub fn add_deck(&mut self, text: &str) -> Result<(), DeckError> {
         let width = text.lines().map(|line| line.chars().count()).max().unwrap_or(0);
         self.size = [self.size[0].max(width as u64), self.size[1].max(text.lines().count() as u64)];
-        let [width, height] = self.repeated_size().map(|span| u128::from(span.max(1)));
-        let (decks, side) = (self.decks.len() as u128 + 1, ChunkView::SIDE as u128);
-        if (width * height).saturating_mul(decks) > MOST_CELLS.into() {
-            return Err(DeckError::TooLarge);
-        } else if width.div_ceil(side) * height.div_ceil(side) * decks > MOST_CHUNKS.into() {
-            return Err(DeckError::TooThin);
-        }
+        let [width, height] = self.repeated_size();
+        Self::check_size([width, height, self.decks.len() as u64 + 1])?;
         let row = |(index, row): (usize, &str)| {
             let tile = |(column, glyph)| {
                 Tile::from_glyph(glyph).ok_or(DeckError::Glyph { glyph, line: index + 1, column })
@@ -66,6 +65,19 @@ impl DeckPlan {
         };
         self.decks.push(text.lines().enumerate().map(row).collect::<Result<_, _>>()?);
         Ok(())
+    }
+
+    /// Refuses a box of this many columns, rows and decks if it is past a limit.
+    pub fn check_size(size: [u64; 3]) -> Result<(), DeckError> {
+        let [width, height, decks] = size.map(|span| u128::from(span.max(1)));
+        let side = ChunkView::SIDE as u128;
+        if (width * height).saturating_mul(decks) > MOST_CELLS.into() {
+            Err(DeckError::TooLarge)
+        } else if width.div_ceil(side) * height.div_ceil(side) * decks > MOST_CHUNKS.into() {
+            Err(DeckError::TooThin)
+        } else {
+            Ok(())
+        }
     }
 
     fn repeated_size(&self) -> [u64; 2] {

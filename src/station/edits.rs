@@ -1,6 +1,8 @@
 //! The commands that edit tiles, air, cables and pipes. Cutting where there is nothing to cut is
 //! no error, since a cable can burn at any tick.
 
+mod air;
+
 use std::collections::BTreeMap;
 
 use bevy_app::App;
@@ -13,8 +15,14 @@ use super::gas::{Air, Atmosphere, Tile};
 use super::pipes::Pipes;
 use super::pos::Pos;
 use super::power::Cables;
-use crate::input::{amount, optional_amount};
-use crate::{CommandAppExt, CommandResult, InputError, Reply, SimCommand};
+use super::tile_messages::tell_of_tiles;
+use super::walking::Walkways;
+use crate::input::{amount, optional_amount, read};
+use crate::scenario::Preparations;
+use crate::{
+    AnyCommand, CommandAppExt, CommandRegistry, CommandResult, InputError, Reply, SimCommand,
+};
+pub use air::{Extinguish, RemoveGas};
 
 pub(super) fn plugin(app: &mut App) {
     app.add_command::<SetTile>()
@@ -24,6 +32,9 @@ pub(super) fn plugin(app: &mut App) {
         .add_command::<CutCable>()
         .add_command::<LayPipe>()
         .add_command::<CutPipe>();
+    CommandRegistry::add_yielding::<RemoveGas>(app);
+    CommandRegistry::add_yielding::<Extinguish>(app);
+    Preparations::add(app, prepare_to_build);
 }
 
 /// Implements [`SimCommand`] for a command whose only check is that `at` is on the map.
@@ -45,7 +56,7 @@ macro_rules! command_at {
     };
 }
 
-/// The `set-tile` command.
+/// The `set-tile` command. It can build one cell past the edge of the map, which then grows.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct SetTile {
@@ -62,17 +73,36 @@ impl SetTile {
     }
 }
 
-command_at!(
-    SetTile,
-    "set-tile",
-    "at, tile: makes a cell #, ., D, O, H or a blank",
-    |this, world| {
-        world.resource_mut::<Atmosphere>().set_tile(this.at, this.tile);
-        Reply::default()
-    }
-);
+impl SimCommand for SetTile {
+    const NAME: &'static str = "set-tile";
+    const HELP: &'static str = "at, tile: makes a cell #, ., D, O, H, h or a blank";
 
-/// The `ignite` command.
+    fn check(&self, world: &World) -> Result<(), InputError> {
+        match self.tile {
+            Tile::Space => Extent::check(world, "at", self.at),
+            _ => Extent::check_outward(world, "at", self.at),
+        }
+    }
+
+    fn apply(self, world: &mut World) -> CommandResult {
+        Extent::take_in(world, self.at);
+        Walkways::set_tile(world, self.at, self.tile);
+        tell_of_tiles(world);
+        Ok(Reply::default())
+    }
+}
+
+/// Lets the later events of a scenario use the cells that this one builds outward.
+fn prepare_to_build(command: &AnyCommand, world: &mut World) {
+    if command.name() == SetTile::NAME
+        && let Ok(at) = read(&command.as_json()["at"])
+    {
+        Extent::take_in(world, at);
+    }
+}
+
+/// The `ignite` command. It replies with `flammable`: whether a spark lights the air that the cell
+/// holds now.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Ignite {
@@ -88,8 +118,14 @@ impl Ignite {
 }
 
 command_at!(Ignite, "ignite", "at: gives a cell a spark", |this, world| {
-    world.resource_mut::<Atmosphere>().ignite(this.at);
-    Reply::default()
+    let mut atmosphere = world.resource_mut::<Atmosphere>();
+    atmosphere.ignite(this.at);
+    let flammable = atmosphere.is_flammable(this.at);
+    let note = match flammable {
+        true => "the cell catches fire in the next tick",
+        false => "nothing burned: the air in this cell has too little fuel, or no oxidiser",
+    };
+    Reply::default().with("flammable", flammable).with("note", note)
 });
 
 /// The `cut-cable` command. It replies with `cut`: whether there was one.
@@ -115,7 +151,7 @@ command_at!(CutCable, "cut-cable", "at: removes a cell's cable", |this, world| {
 #[derive(Serialize, Deserialize, Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct CutPipe {
-    /// The cell, which gets the pipe's share of the gas.
+    /// The cell, which gets the pipe's share of the gas. A wall passes it to the cells beside it.
     pub at: Pos,
 }
 
@@ -133,8 +169,7 @@ command_at!(
     |this, world| {
         let freed = world.resource_mut::<Pipes>().cut(this.at);
         let mut atmosphere = world.resource_mut::<Atmosphere>();
-        let cell = atmosphere.cell(this.at);
-        Reply::default().with("cut", freed.inspect(|air| atmosphere.put(cell, air)).is_some())
+        Reply::default().with("cut", freed.inspect(|air| atmosphere.spill(this.at, air)).is_some())
     }
 );
 
@@ -207,10 +242,11 @@ pub struct LayCable {
     pub rating_w: Option<f64>,
 }
 
-/// JSON would turn NaN into null, which means no rating. As text it is refused.
+/// Writes a rating that is not finite as text, which is refused when it is read. JSON would turn it
+/// into null, and that means no rating.
 fn never_null<S: Serializer>(rating_w: &Option<f64>, out: S) -> Result<S::Ok, S::Error> {
     match rating_w {
-        Some(it) if !it.is_finite() => out.collect_str(it),
+        Some(watts) if !watts.is_finite() => out.collect_str(watts),
         _ => rating_w.serialize(out),
     }
 }

@@ -3,11 +3,12 @@
 use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::deck_plan::DeckPlan;
 use super::gas::Atmosphere;
 use super::pos::Pos;
 use crate::{InputError, SavedPart};
 
-/// The box of the map as it was written, blanks included.
+/// The box of the map as it was written, blanks included, and as commands have built it outward.
 #[derive(Resource, Serialize, Deserialize, Clone, Copy, Debug)]
 pub(super) struct Extent {
     pub low: Pos,
@@ -46,6 +47,41 @@ impl Extent {
         Err(InputError::new(cause).under(key))
     }
 
+    /// Refuses a position that is neither on the map nor next to it, or that would make it too
+    /// large.
+    pub fn check_outward(world: &World, key: &str, pos: Pos) -> Result<(), InputError> {
+        let Err(outside) = Self::check(world, key, pos) else { return Ok(()) };
+        let Some(extent) = Self::of(world) else { return Err(outside) };
+        let (wider, old) = (extent.with(pos).size(), extent.size());
+        let cause = if (0..3).any(|axis| wider[axis] > old[axis] + 1) {
+            format!("{}; a tile can be built at most one cell past its edge", outside.cause())
+        } else if let Err(error) = DeckPlan::check_size(wider) {
+            format!("with a tile at {pos}, {error}")
+        } else {
+            return Ok(());
+        };
+        Err(InputError::new(cause).under(key))
+    }
+
+    /// Widens the box to a position that is being built on. It never shrinks again.
+    pub fn take_in(world: &mut World, pos: Pos) {
+        if Self::check(world, "at", pos).is_err()
+            && let Some(extent) = Self::of(world)
+        {
+            world.insert_resource(extent.with(pos));
+        }
+    }
+
+    fn with(self, pos: Pos) -> Self {
+        Self { low: self.low.corners(pos).0, high: self.high.corners(pos).1 }
+    }
+
+    fn size(self) -> [u64; 3] {
+        let Self { low, high } = self;
+        [(low.x, high.x), (low.y, high.y), (low.z, high.z)]
+            .map(|(low, high)| u64::from(high.abs_diff(low)) + 1)
+    }
+
     /// Refuses a rectangle with a corner off the map, and gives its second corner.
     pub fn check_corners(world: &World, from: Pos, to: Option<Pos>) -> Result<Pos, InputError> {
         let to = to.unwrap_or(from);
@@ -55,7 +91,8 @@ impl Extent {
 
 impl SavedPart for Extent {
     type Saved = Self;
-    /// An editor that strips trailing blanks changes the box, and no step reads it.
+    /// The box is left out of the hash, because an editor that strips trailing blanks changes it,
+    /// and no step reads it.
     const HASHED: bool = false;
 
     fn save(world: &World) -> Option<impl Serialize> {

@@ -1,42 +1,42 @@
 //! Cells that join their neighbours on a deck into networks, as cables and pipes do.
 //!
-//! The labels follow each edit at once, at a cost in proportion to the networks that it joins or
-//! splits. They depend on the order of edits, so results go by [`Lattice::first`] instead.
+//! The labels follow each edit at once. Where an edit joins or splits networks, the largest keeps
+//! its label, so the cost is in proportion to the others. Labels depend on the order of edits, so
+//! results go by [`Lattice::first`] instead.
+
+mod runs;
+mod split;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Arc, OnceLock};
 
 use bevy_platform::collections::HashMap;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
 use super::pos::Pos;
+use crate::Pool;
+pub(super) use runs::{Run, SharedRuns, compare_runs};
+pub(super) use summary::Rating;
+use summary::Summary;
 
 const SIDE: i32 = 16;
 const AREA: usize = (SIDE * SIDE) as usize;
 const NONE: u32 = u32::MAX;
 
+/// A square of cells: the label of each one's network, or `NONE` if it is empty, and its value.
 struct Block<V> {
     networks: [u32; AREA],
     values: [V; AREA],
-}
-
-#[derive(Clone, Copy)]
-struct Span {
-    /// Its lowest z, y, x.
-    first: Pos,
-    /// None, for a label that is free.
-    cells: usize,
-}
-
-/// Cells in a row with the same value, as they are saved.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Run<V> {
-    from: Pos,
-    cells: u8,
-    value: V,
+    /// Its cells as they were last captured. Adding, changing or removing a cell clears this.
+    runs: OnceLock<Arc<[Run<V>]>>,
 }
 
 #[derive(Default)]
 pub(super) struct Lattice<V> {
     blocks: HashMap<Pos, Box<Block<V>>>,
-    spans: Vec<Span>,
+    summaries: Vec<Summary>,
     free: Vec<u32>,
     /// How many cells have been given a new label.
     relabelled: u64,
@@ -47,7 +47,7 @@ fn locate(pos: Pos) -> (Pos, usize) {
     (Pos::new(pos.x - x, pos.y - y, pos.z), (y * SIDE + x) as usize)
 }
 
-impl<V: Copy + Default + PartialEq> Lattice<V> {
+impl<V: Rating> Lattice<V> {
     pub fn get(&self, pos: Pos) -> Option<(u32, V)> {
         let (origin, cell) = locate(pos);
         let block = self.blocks.get(&origin).filter(|block| block.networks[cell] != NONE)?;
@@ -58,18 +58,26 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
         self.get(pos).map(|(network, _)| network)
     }
 
+    /// Prefetches what a look-up of this cell reads.
+    pub fn prefetch(&self, pool: &Pool, pos: Pos) {
+        let (origin, cell) = locate(pos);
+        if let Some(block) = self.blocks.get(&origin) {
+            pool.prefetch(&block.networks[cell]);
+        }
+    }
+
     /// Every label is below this.
     pub fn labels(&self) -> usize {
-        self.spans.len()
+        self.summaries.len()
     }
 
     pub fn network_count(&self) -> usize {
-        self.spans.len() - self.free.len()
+        self.summaries.len() - self.free.len()
     }
 
     /// The labels in use, in no fixed order.
     pub fn networks(&self) -> impl Iterator<Item = u32> + '_ {
-        (0..self.spans.len() as u32).filter(|&network| self.size(network) > 0)
+        (0..self.summaries.len() as u32).filter(|&network| self.size(network) > 0)
     }
 
     /// The labels in use, by their first cells.
@@ -80,11 +88,17 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
     }
 
     pub fn first(&self, network: u32) -> Pos {
-        self.spans[network as usize].first
+        self.summaries[network as usize].first
+    }
+
+    /// The network's cell with the lowest rating, if any has one. Ties go to the lowest z, y, x.
+    pub fn weakest(&self, network: u32) -> Option<(V, Pos)> {
+        let (_, at) = self.summaries[network as usize].weakest?;
+        Some((self.get(at)?.1, at))
     }
 
     pub fn size(&self, network: u32) -> usize {
-        self.spans[network as usize].cells
+        self.summaries[network as usize].cells
     }
 
     pub fn relabelled(&self) -> u64 {
@@ -102,23 +116,35 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
         let [own, around @ ..] = self.labels_at(pos);
         let mut network = own;
         if own == NONE {
-            let joined = around.into_iter().filter(|&it| it != NONE);
-            network = joined.max_by_key(|&it| self.size(it)).unwrap_or_else(|| self.new_label());
-            if around.iter().any(|&it| it != NONE && it != network) {
+            let joined = around.into_iter().filter(|&label| label != NONE);
+            network =
+                joined.max_by_key(|&label| self.size(label)).unwrap_or_else(|| self.new_label());
+            if around.iter().any(|&label| label != NONE && label != network) {
                 for neighbour in pos.neighbours() {
-                    if let Some(gone) = self.network(neighbour).filter(|&it| it != network) {
-                        self.relabel(neighbour, gone, network);
+                    if let Some(gone) = self.network(neighbour).filter(|&label| label != network) {
+                        self.relabel(neighbour, gone, network, &mut |_, _| {});
                         self.release(gone);
                         merged(network, gone);
                     }
                 }
             }
-            self.spans[network as usize].add(pos);
+            self.summaries[network as usize].add(pos, value.rank());
         }
         let (origin, cell) = locate(pos);
-        let empty = || Box::new(Block { networks: [NONE; AREA], values: [V::default(); AREA] });
+        let empty = || {
+            Box::new(Block {
+                networks: [NONE; AREA],
+                values: [V::default(); AREA],
+                runs: OnceLock::new(),
+            })
+        };
         let block = self.blocks.entry(origin).or_insert_with(empty);
-        (block.networks[cell], block.values[cell]) = (network, value);
+        block.runs.take();
+        block.networks[cell] = network;
+        if std::mem::replace(&mut block.values[cell], value) != value && own != NONE {
+            self.summaries[network as usize].note(pos, value.rank());
+            self.refresh_summary(network, pos);
+        }
         network
     }
 
@@ -133,55 +159,63 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
         })
     }
 
-    /// Removes a cell. Returns the network that it was in, and those that are left of that.
-    pub fn remove(&mut self, pos: Pos) -> Option<(u32, Vec<u32>)> {
+    /// Removes a cell. Returns the network that it was in, and those that are left of that. `moved`
+    /// is told of each cell that has gone to a new network, and which.
+    pub fn remove(&mut self, pos: Pos, moved: &mut dyn FnMut(Pos, u32)) -> Option<(u32, Vec<u32>)> {
         let old = self.network(pos)?;
         let (origin, cell) = locate(pos);
-        self.blocks.get_mut(&origin)?.networks[cell] = NONE;
-        if pos != self.first(old) && self.joined_around(pos) {
-            self.spans[old as usize].cells -= 1;
-            return Some((old, vec![old]));
-        }
+        let block = self.blocks.get_mut(&origin)?;
+        block.networks[cell] = NONE;
+        block.runs.take();
+        self.summaries[old as usize].cells -= 1;
         let mut parts = Vec::new();
-        for neighbour in pos.neighbours() {
-            if self.network(neighbour) == Some(old) {
-                let part = self.new_label();
-                self.relabel(neighbour, old, part);
-                parts.push(part);
-            }
+        for start in split::parted(pos, &|cell| self.network(cell).is_some()) {
+            let part = self.new_label();
+            self.relabel(start, old, part, moved);
+            self.summaries[old as usize].cells -= self.size(part);
+            parts.push(part);
         }
-        self.release(old);
+        match pos.neighbours().find(|&cell| self.network(cell) == Some(old)) {
+            Some(member) => {
+                self.refresh_summary(old, member);
+                parts.push(old);
+            }
+            None => self.release(old),
+        }
         Some((old, parts))
     }
 
-    /// Whether the neighbours of `pos` reach each other through the eight cells around it.
-    fn joined_around(&self, pos: Pos) -> bool {
-        let ring = [(0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1)];
-        let ring = ring.map(|(x, y)| pos.offset(x, y, 0).and_then(|it| self.network(it)).is_some());
-        let ends_a_group = |&side: &usize| ring[side] && !(ring[side + 1] && ring[(side + 2) % 8]);
-        (0..8).step_by(2).filter(ends_a_group).count() <= 1
+    /// Brings a summary up to date after cells have left or changed. `member` is any that is left.
+    fn refresh_summary(&mut self, network: u32, member: Pos) {
+        let mut summary = std::mem::take(&mut self.summaries[network as usize]);
+        summary.refresh(member, &|pos| {
+            self.get(pos).filter(|cell| cell.0 == network).map(|cell| cell.1.rank())
+        });
+        self.summaries[network as usize] = summary;
     }
 
     fn new_label(&mut self) -> u32 {
         self.free.pop().unwrap_or_else(|| {
-            self.spans.push(Span { first: Pos::default(), cells: 0 });
-            self.spans.len() as u32 - 1
+            self.summaries.push(Summary::default());
+            self.summaries.len() as u32 - 1
         })
     }
 
     fn release(&mut self, network: u32) {
-        self.spans[network as usize].cells = 0;
+        self.summaries[network as usize] = Summary::default();
         self.free.push(network);
     }
 
-    fn relabel(&mut self, start: Pos, from: u32, to: u32) {
+    fn relabel(&mut self, start: Pos, from: u32, to: u32, moved: &mut dyn FnMut(Pos, u32)) {
         let mut waiting = vec![start];
         while let Some(pos) = waiting.pop() {
             let (origin, cell) = locate(pos);
-            if let Some(block) = self.blocks.get_mut(&origin).filter(|it| it.networks[cell] == from)
+            if let Some(block) =
+                self.blocks.get_mut(&origin).filter(|block| block.networks[cell] == from)
             {
                 block.networks[cell] = to;
-                self.spans[to as usize].add(pos);
+                self.summaries[to as usize].add(pos, block.values[cell].rank());
+                moved(pos, to);
                 self.relabelled += 1;
                 waiting.extend(pos.neighbours());
             }
@@ -192,18 +226,15 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
     pub(super) fn runs(&self) -> Vec<Run<V>> {
         let mut blocks: Vec<_> = self.blocks.iter().collect();
         blocks.sort_unstable_by_key(|(origin, _)| **origin);
-        let mut runs: Vec<Run<V>> = Vec::new();
-        for (pos, _, value) in blocks.into_iter().flat_map(|(&origin, block)| block.cells(origin)) {
-            let continues = |run: &Run<V>| {
-                let next = run.from.offset(run.cells.into(), 0, 0);
-                run.value == value && next == Some(pos) && pos.x % SIDE != 0
-            };
-            match runs.last_mut().filter(|run| continues(run)) {
-                Some(run) => run.cells += 1,
-                None => runs.push(Run { from: pos, cells: 1, value }),
-            }
-        }
-        runs
+        blocks.into_iter().flat_map(|(&origin, block)| block.find_runs(origin)).collect()
+    }
+
+    /// The same runs, at the cost of only the blocks that have changed since the last call.
+    pub(super) fn shared_runs(&self) -> SharedRuns<V> {
+        let blocks = self.blocks.iter().map(|(&origin, block)| {
+            (origin, block.runs.get_or_init(|| block.find_runs(origin).into()).clone())
+        });
+        SharedRuns(blocks.collect())
     }
 
     /// Adds the rest of a run to the network of its first cell, unless that could join two.
@@ -214,20 +245,21 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
             let (origin, start) = locate(run.from.offset(0, dy, 0)?);
             Some(&self.blocks.get(&origin)?.networks[start..][..count])
         };
-        let beyond = run.from.offset(run.cells.into(), 0, 0).and_then(|it| self.network(it));
+        let beyond = run.from.offset(run.cells.into(), 0, 0).and_then(|pos| self.network(pos));
         let is_simple = count > 0
             && column + count <= SIDE as usize
-            && row(0).is_some_and(|own| own[1..].iter().all(|&it| it == NONE))
+            && row(0).is_some_and(|own| own[1..].iter().all(|&label| label == NONE))
             && [-1, 1]
                 .into_iter()
                 .filter_map(row)
                 .flatten()
                 .chain(&beyond)
-                .all(|&it| it == NONE || it == network);
+                .all(|&label| label == NONE || label == network);
         let Some(block) = self.blocks.get_mut(&origin).filter(|_| is_simple) else { return false };
         block.networks[start..][..count].fill(network);
         block.values[start..][..count].fill(run.value);
-        self.spans[network as usize].cells += count - 1;
+        block.runs.take();
+        self.summaries[network as usize].add_followers(count - 1);
         true
     }
 
@@ -245,53 +277,37 @@ impl<V: Copy + Default + PartialEq> Lattice<V> {
     }
 }
 
-impl<'de, V: Copy + Default + PartialEq + Deserialize<'de>> Deserialize<'de> for Lattice<V> {
+impl<'de, V: Rating + Deserialize<'de>> Deserialize<'de> for Lattice<V> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Ok(Self::from_runs(&Vec::deserialize(input)?))
     }
 }
 
-impl Span {
-    fn add(&mut self, pos: Pos) {
-        self.first = if self.cells == 0 { pos } else { self.first.min(pos) };
-        self.cells += 1;
+impl<V: Copy + PartialEq> Block<V> {
+    fn find_runs(&self, origin: Pos) -> Vec<Run<V>> {
+        let (mut runs, side) = (Vec::with_capacity(SIDE as usize), SIDE as usize);
+        for (y, (networks, values)) in
+            (0..).zip(self.networks.chunks(side).zip(self.values.chunks(side)))
+        {
+            let mut x = 0;
+            while x < side {
+                let continues = |&next: &usize| networks[next] != NONE && values[next] == values[x];
+                let mut cells = 1;
+                if networks[x] != NONE {
+                    cells += (x + 1..side).take_while(continues).count();
+                    let from = Pos::new(origin.x + x as i32, origin.y + y, origin.z);
+                    runs.push(Run { from, cells: cells as u8, value: values[x] });
+                }
+                x += cells;
+            }
+        }
+        runs
     }
-}
 
-impl<V: Copy> Block<V> {
     fn cells(&self, origin: Pos) -> impl Iterator<Item = (Pos, u32, V)> + '_ {
         (0..AREA).filter(|&cell| self.networks[cell] != NONE).map(move |cell| {
             let (x, y) = (cell as i32 % SIDE, cell as i32 / SIDE);
             (Pos::new(origin.x + x, origin.y + y, origin.z), self.networks[cell], self.values[cell])
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Random;
-
-    #[test]
-    fn edits_give_the_networks_that_building_afresh_does() {
-        let describe = |lattice: &Lattice<u8>| {
-            let cells = lattice
-                .cells()
-                .map(|(pos, it, value)| (pos, lattice.first(it), lattice.size(it), value));
-            let mut cells: Vec<_> = cells.collect();
-            cells.sort();
-            (cells, lattice.network_count())
-        };
-        let (mut random, mut lattice) =
-            (Random::new(1).stream("edits").clone(), Lattice::default());
-        for _ in 0..2000 {
-            let [x, y, z] = [10, 9, 2].map(|span| random.below(span) as i32 - 4);
-            if random.below(5) < 3 {
-                lattice.insert(Pos::new(x, y, z), random.below(2) as u8, |_, _| {});
-            } else {
-                lattice.remove(Pos::new(x, y, z));
-            }
-            assert_eq!(describe(&lattice), describe(&Lattice::from_runs(&lattice.runs())));
-        }
     }
 }

@@ -25,7 +25,7 @@ pub enum Phase {
     Sky,
     /// Zones and power networks catch up with edits.
     Rooms,
-    /// Gas diffuses, levels out and vents.
+    /// Heat crosses walls, and gas diffuses, levels out and vents.
     Mix,
     /// Fuel burns.
     Reactions,

@@ -5,6 +5,7 @@
 
 mod conditioners;
 mod pumps;
+mod radiator;
 mod tank;
 mod vents;
 
@@ -14,6 +15,7 @@ use bevy_reflect::GetTypeRegistration;
 
 pub use conditioners::{Cooler, Recycler, Scrubber};
 pub use pumps::{Pump, Regulator, Valve};
+pub use radiator::Radiator;
 pub use tank::Tank;
 pub use vents::Vent;
 
@@ -21,7 +23,8 @@ use super::atmospherics::ATMOSPHERICS;
 use super::gas::Atmosphere;
 use super::phases::{Phase, Stage};
 use super::pipes::{Pipes, SavedPipes};
-use super::things::{Thing, ThingAppExt};
+use super::things::{Thing, ThingAppExt, add_yielding_thing, note_conversion};
+use crate::runtime::resources::DefaultResources;
 use crate::{Critical, SaveAppExt, Tick};
 
 pub(super) fn plugin(app: &mut App) {
@@ -34,13 +37,16 @@ pub(super) fn plugin(app: &mut App) {
     add::<Vent>(app);
     add::<Scrubber>(app);
     add::<Recycler>(app);
+    note_conversion::<Recycler>(app, Recycler::conversion);
     add::<Cooler>(app);
+    add_yielding_thing::<Radiator>(app, "station.radiator");
     let begin = (pumps::open_valves, pumps::count_regulators, vents::plan_vents).chain();
-    let passes =
-        (begin.in_set(Stage::Begin(Phase::Pipes)), strain_pipes.in_set(Stage::End(Phase::Pipes)));
+    let end = (radiator::shed_heat, strain_pipes).chain();
+    let passes = (begin.in_set(Stage::Begin(Phase::Pipes)), end.in_set(Stage::End(Phase::Pipes)));
+    crate::runtime::save::diff::compare_with(app, "station.pipes", SavedPipes::compare);
     app.add_plugins(tank::plugin)
-        .init_resource::<Pipes>()
-        .init_resource::<pumps::RegulatorCounts>()
+        .ensure_resource::<Pipes>()
+        .ensure_resource::<pumps::RegulatorCounts>()
         .save_part::<SavedPipes>("station.pipes")
         .transient::<vents::Quota>()
         .add_systems(Tick, passes.in_set(ATMOSPHERICS).in_set(Critical));

@@ -1,6 +1,8 @@
 //! Electricity: cables, what feeds and joins them, and the manager that shares power out.
 
 mod cables;
+mod consumers;
+mod coverage;
 mod flow;
 mod kinds;
 mod ledger;
@@ -12,6 +14,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 
 pub use cables::Cables;
+pub(super) use coverage::Coverage;
 pub use kinds::{Battery, Generator, Load, Transformer};
 pub use ledger::PowerLedger;
 pub use supply::Supply;
@@ -19,6 +22,7 @@ pub(super) use wiring::Wiring;
 
 use super::phases::{Phase, Stage};
 use super::things::{ThingAppExt, add_passive_thing};
+use crate::runtime::resources::DefaultResources;
 use crate::{Critical, Manager, ManagerAppExt, ManagerStart, SaveAppExt, Tick, is_host};
 
 /// The manager that shares power out.
@@ -36,8 +40,9 @@ pub(super) fn plugin(app: &mut App) {
     );
     let share =
         (wiring::rewire, share::share_power).chain().in_set(Stage::Begin(Phase::Electricity));
-    app.init_resource::<Cables>()
-        .init_resource::<PowerLedger>()
+    crate::runtime::save::diff::compare_with(app, "station.cables", cables::compare);
+    app.ensure_resource::<Cables>()
+        .ensure_resource::<PowerLedger>()
         .save_part::<cables::SavedCables>("station.cables")
         .save_part::<PowerLedger>("station.power")
         .save_component::<kinds::Passed>("station.passed")

@@ -9,7 +9,9 @@ use super::air_spec::AirSpec;
 use super::deck_plan::{DeckError, DeckPlan};
 use super::edits::{LayCable, LayPipe};
 use super::extent::Extent;
-use super::gas::{Atmosphere, CELL_VOLUME_L, GasSpec, GasTable, Ledger, ReactionSpec};
+use super::gas::{
+    Atmosphere, CELL_VOLUME_L, FlowModel, GasSpec, GasTable, Ledger, ReactionSpec, Walls,
+};
 use super::pos::Pos;
 use super::power::PowerLedger;
 use super::sky::Sky;
@@ -26,6 +28,9 @@ struct Station {
     #[serde(default)]
     air: AirSpec,
     outside: Option<AirSpec>,
+    #[serde(default)]
+    flow: FlowModel,
+    walls: Option<Walls>,
     day_s: Option<DayLength>,
     gases: Option<Vec<GasSpec>>,
     reactions: Option<Vec<ReactionSpec>>,
@@ -45,17 +50,18 @@ struct Fill {
 pub(super) fn plugin(app: &mut App) {
     app.add_section("station", build)
         .add_list_section("fill", fill)
-        .add_list_section("cable", at_once::<LayCable>)
-        .add_list_section("pipe", at_once::<LayPipe>)
+        .add_list_section("cable", apply_now::<LayCable>)
+        .add_list_section("pipe", apply_now::<LayPipe>)
         .add_section("thing", spawn_things);
 }
 
-fn at_once<C: SimCommand>(command: C, world: &mut World) -> Result<(), InputError> {
+fn apply_now<C: SimCommand>(command: C, world: &mut World) -> Result<(), InputError> {
     command.check(world)?;
     command.apply(world).map(drop)
 }
 
-/// What tanks and batteries bring is part of the start, so the ledgers begin after them.
+/// Spawns the `[[thing]]`s. What tanks and batteries bring is part of the start, so the ledgers
+/// begin after them.
 fn spawn_things(things: Value, world: &mut World, _: &Scenario) -> Result<(), SectionError> {
     for_each_entry("thing", &things, |thing: SpawnThing| thing.apply(world).map(drop))?;
     world.flush();
@@ -65,12 +71,12 @@ fn spawn_things(things: Value, world: &mut World, _: &Scenario) -> Result<(), Se
 }
 
 fn build(station: Station, world: &mut World, scenario: &Scenario) -> Result<(), SectionError> {
-    check_room(world, scenario).map_err(|error| scenario.locate(&error.under("thing")))?;
+    check_capacity(world, scenario).map_err(|error| scenario.locate(&error.under("thing")))?;
     let table = station.table(world.resource::<Atmosphere>().table())?;
     let in_a_cell =
-        |key, air: &AirSpec| air.fill(&table, CELL_VOLUME_L).map_err(|it| it.under(key));
+        |key, air: &AirSpec| air.fill(&table, CELL_VOLUME_L).map_err(|error| error.under(key));
     let air = in_a_cell("air", &station.air)?;
-    let outside = station.outside.as_ref().map(|it| in_a_cell("outside", it)).transpose()?;
+    let outside = station.outside.as_ref().map(|air| in_a_cell("outside", air)).transpose()?;
     let plan = station.plan(scenario)?;
     let (low, high) = (Pos::default(), plan.last().ok_or(InputError::new("the map has no cell"))?);
 
@@ -78,6 +84,8 @@ fn build(station: Station, world: &mut World, scenario: &Scenario) -> Result<(),
     if let Some(outside) = outside {
         atmosphere.set_outside(&outside);
     }
+    atmosphere.set_flow(station.flow);
+    atmosphere.set_walls(station.walls);
     world.insert_resource(atmosphere);
     world.insert_resource(Extent { low, high });
     if let Some(DayLength(day_s)) = station.day_s {
@@ -87,11 +95,12 @@ fn build(station: Station, world: &mut World, scenario: &Scenario) -> Result<(),
 }
 
 /// Refuses too many things before the map takes its memory. Other faults show as they are spawned.
-fn check_room(world: &World, scenario: &Scenario) -> Result<(), InputError> {
+fn check_capacity(world: &World, scenario: &Scenario) -> Result<(), InputError> {
     let things = scenario.get("thing").and_then(Value::as_array).into_iter().flatten();
     let mut total = 0_usize;
     for (index, thing) in things.enumerate() {
-        total = total.saturating_add(thing.get("count").map_or(1, |it| read(it).unwrap_or(0)));
+        total =
+            total.saturating_add(thing.get("count").map_or(1, |count| read(count).unwrap_or(0)));
         let fits = world.resource::<Things>().room_for(total);
         let key = if thing.get("count").is_some() { "count" } else { "kind" };
         fits.map_err(|full| InputError::new(full).under(key).under(index))?;
@@ -107,7 +116,7 @@ impl Station {
         let reactions = self.reactions.as_deref().unwrap_or(unless_given);
         let table = |key, reactions: &[ReactionSpec]| {
             GasTable::new(gases.to_vec(), reactions.to_vec())
-                .map_err(|it| InputError::new(it).under(key))
+                .map_err(|error| InputError::new(error).under(key))
         };
         table("gases", &[]).and(table("reactions", reactions))
     }
@@ -129,7 +138,7 @@ impl Station {
             let deck: String = read(deck).map_err(here)?;
             let file = (key == "map").then(|| scenario.read_file(&deck)).transpose();
             let file = file.map_err(|error| here(InputError::new(error)))?;
-            let Err(error) = plan.add_deck(file.as_ref().map_or(&deck, |it| &it.1)) else {
+            let Err(error) = plan.add_deck(file.as_ref().map_or(&deck, |(_, text)| text)) else {
                 continue;
             };
             return Err(match (&error, file) {
@@ -152,7 +161,8 @@ impl Station {
 fn fill(fill: Fill, world: &mut World) -> Result<(), InputError> {
     let to = Extent::check_corners(world, fill.from, fill.to)?;
     let mut atmosphere = world.resource_mut::<Atmosphere>();
-    let air = fill.air.fill(atmosphere.table(), CELL_VOLUME_L).map_err(|it| it.under("air"))?;
+    let air =
+        fill.air.fill(atmosphere.table(), CELL_VOLUME_L).map_err(|error| error.under("air"))?;
     atmosphere.fill(fill.from, to, &air);
     Ok(())
 }

@@ -17,6 +17,7 @@ use super::gas::Atmosphere;
 use super::phases::{Phase, Stage};
 use super::things::{Place, ThingAppExt, Things};
 use crate::input::positive;
+use crate::runtime::resources::DefaultResources;
 use crate::{Manager, ManagerAppExt, Pool, Random, SaveAppExt, SavedPart, SimClock, SimId, Tick};
 
 /// The manager that moves the sun and the wind.
@@ -76,7 +77,7 @@ pub struct Sunlit(pub bool);
 
 pub(super) fn plugin(app: &mut App) {
     let passes = (move_sky.in_set(LIGHT), find_shade.in_set(OCCLUSION)).chain();
-    app.init_resource::<Sky>()
+    app.ensure_resource::<Sky>()
         .save_part::<Sky>("station.sky")
         .save_component::<Sunlit>("station.sunlit")
         .add_thing::<Solar>()
@@ -95,7 +96,8 @@ fn move_sky(
     (clock, random): (Res<SimClock>, Res<Random>),
     (atmosphere, things): (Res<Atmosphere>, Res<Things>),
 ) {
-    // A world with no station has no sky in its saves.
+    // The sky stays at its default in a world with no station, so that it adds nothing to that
+    // world's saves.
     if things.is_empty() && atmosphere.is_empty() {
         return;
     }

@@ -4,10 +4,11 @@ use bevy_ecs::prelude::*;
 use serde_json::Value;
 
 use super::commands::{
-    AddGas, CutCable, CutPipe, Ignite, LayCable, LayPipe, SetThing, SetTile, SpawnThing,
+    AddGas, CutCable, CutPipe, Ignite, LayCable, LayPipe, LockDoor, SetCost, SetThing, SetTile,
+    SpawnThing, Walk,
 };
 use super::gas::{Atmosphere, GasTable};
-use crate::SimCommand;
+use crate::{CommandRegistry, SimCommand};
 
 const COMMANDS: [&str; 9] = [
     AddGas::NAME,
@@ -21,9 +22,15 @@ const COMMANDS: [&str; 9] = [
     SpawnThing::NAME,
 ];
 
+/// A game may have commands of its own by these names, which are left as they are.
+const YIELDING: [&str; 3] = [LockDoor::NAME, SetCost::NAME, Walk::NAME];
+
 /// Spells gases as the table does, and leaves deck 0 out of positions.
 pub(super) fn respell(command: &mut Value, world: &World) {
-    if !COMMANDS.iter().any(|&name| command["do"] == name) {
+    let name = command["do"].as_str().unwrap_or_default();
+    let is_ours =
+        YIELDING.contains(&name) && world.resource::<CommandRegistry>().has_yielding(name);
+    if !is_ours && !COMMANDS.contains(&name) {
         return;
     }
     for key in ["at", "from", "to"] {
@@ -48,7 +55,7 @@ fn respell_gases(gases: &mut Value, table: &GasTable) {
         Value::Object(amounts) => {
             for name in amounts.keys().cloned().collect::<Vec<_>>() {
                 // A gas that is named twice stays so, for the command to refuse.
-                if let Some(proper) = proper(&name).filter(|it| !amounts.contains_key(it)) {
+                if let Some(proper) = proper(&name).filter(|proper| !amounts.contains_key(proper)) {
                     let amount = amounts.remove(&name).unwrap_or_default();
                     amounts.insert(proper, amount);
                 }

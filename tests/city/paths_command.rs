@@ -38,7 +38,7 @@ fn lengths_come_in_the_files_order_however_the_files_were_saved() {
 }
 
 #[test]
-fn a_length_that_is_off_by_more_than_1e_4_exits_1_and_names_the_line() {
+fn a_length_of_many_digits_that_is_off_by_more_than_1e_4_exits_1_and_names_the_line() {
     for (listed, status) in [("4.00009", 0), ("3.99991", 0), ("4.00011", 1), ("3.99989", 1)] {
         let (found, report, errors) = paths(MAP, &QUERIES.replace("4\n", &format!("{listed}\n")));
         assert_eq!((found, &report["mismatches"]), (status, &json!(status)));
@@ -47,6 +47,44 @@ fn a_length_that_is_off_by_more_than_1e_4_exits_1_and_names_the_line() {
             status == 1
         );
     }
+}
+
+#[test]
+fn rounded_lengths_match_and_one_that_is_wrong_by_a_tenth_is_still_caught() {
+    const SIDE: u32 = 900;
+    let rows = format!("{}\n", ".".repeat(SIDE as usize)).repeat(SIDE as usize);
+    let map = format!("type octile\nheight {SIDE}\nwidth {SIDE}\nmap\n{rows}");
+    fn without_zeros(text: &str) -> String {
+        text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    }
+    let roundings: [fn(f64) -> String; 4] = [
+        |length| format!("{length:.8}"),
+        |length| format!("{length:.2}"),
+        |length| without_zeros(&format!("{length:.2}")),
+        |length| without_zeros(&format!("{length:.*}", 5 - length.log10() as usize)),
+    ];
+    for round in roundings {
+        for (error, mismatches) in [(0.0, 0), (0.1, 20), (-0.1, 20)] {
+            let lines = (0..60).map(|index| {
+                let (x, y) = (1 + index * 15, index * index % (1 + index * 15));
+                let length = f64::from(x - y) + f64::from(y) * std::f64::consts::SQRT_2;
+                let listed = round(length + if index % 3 == 2 { error } else { 0.0 });
+                format!("0 a.map {SIDE} {SIDE} 0 0 {x} {y} {listed}\n")
+            });
+            let (_, report, errors) =
+                paths(&map, &format!("version 1\n{}", String::from_iter(lines)));
+            assert_eq!(report["mismatches"], mismatches, "{errors}");
+        }
+    }
+}
+
+#[test]
+fn swamp_is_crossed_like_ground_and_water_only_from_water() {
+    let map = "type octile\nheight 2\nwidth 4\nmap\nGSS.\nWWWT\n";
+    let ends = ["0 0 3 0", "1 0 0 0", "0 1 2 1", "0 0 0 1", "2 1 2 0"];
+    let lines = ends.map(|ends| format!("0 a.map 4 2 {ends} 1\n")).concat();
+    let (_, report, _) = paths(map, &format!("version 1\n{lines}"));
+    assert_eq!(report["lengths"], json!([3.0, 1.0, 2.0, null, null]));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! What must not change a city, and what a city must not change.
 
+use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
-use bevy_simloop::city::{Cell, City, CityPlan, CityPlugin, SetStreet};
+use bevy_simloop::city::{Agent, Cell, City, CityPlan, CityPlugin, SetStreet};
 use bevy_simloop::commands::Reset;
 use bevy_simloop::prelude::*;
 use bevy_simloop::scenario::{MapViews, report};
@@ -96,4 +97,36 @@ fn without_a_city_the_plugin_adds_no_system_and_no_state_or_reading() {
         Snapshot::capture(sim.world()).unwrap().restore(bare.world_mut()).unwrap();
         assert_eq!(bare.hash(), expected.0);
     }
+}
+
+#[test]
+fn a_disabled_agent_stands_still() {
+    fn doze(world: &mut World) {
+        let step = world.resource::<SimClock>().step();
+        let first = world.resource::<SimIds>().iter().next().unwrap().1;
+        match step {
+            10 => _ = world.entity_mut(first).insert(Disabled),
+            150 => _ = world.entity_mut(first).remove::<Disabled>(),
+            _ => {}
+        }
+    }
+    let build = |app: &mut bevy_app::App| {
+        app.insert_resource(SimClock::default().with_loading_steps(0)).add_plugins(CityPlugin);
+        app.add_systems(bevy_app::FixedUpdate, doze);
+        let plan = CityPlan::new(blocks(), 5).with_steps_per_cell(1).with_deadline_steps(20);
+        Ok(plan.build(app.world_mut())?)
+    };
+    let verdict = verify(240, build).unwrap();
+    assert!(verdict.passed(), "{verdict}");
+
+    let mut sim = Harness::new();
+    build(&mut sim).unwrap();
+    let mut place_after = |steps| {
+        sim.run_steps(steps).unwrap();
+        let first = sim.get::<SimIds>().iter().next().unwrap().1;
+        sim.world().get::<Agent>(first).unwrap().at()
+    };
+    let asleep_at = place_after(10);
+    assert!((0..139).all(|_| place_after(1) == asleep_at));
+    assert!((0..90).any(|_| place_after(1) != asleep_at));
 }

@@ -56,6 +56,21 @@ fn inspecting_a_cell_names_its_agents_and_offers_to_close_or_open_it() {
 }
 
 #[test]
+fn a_closed_street_is_no_building_and_every_agent_of_a_cell_is_listed() {
+    let mut sim = town(1, CityPlan::new(map(&[&format!("@{}", ".".repeat(21))]), 0));
+    sim.world_mut().spawn_batch([[21, 0]; 40].map(|at| Agent::new(at.into())));
+    for (x, open) in (1..=20).map(|x| (x, false)).chain([(2, true)]) {
+        let command = serde_json::json!({ "do": "set-street", "at": [x, 0], "open": open });
+        sim.world_mut().apply_command(command).unwrap();
+    }
+    let ground = draw(&sim, "crowd").ground;
+    assert_eq!(ground[..4], [Ground::Solid, Ground::Shut, Ground::Open, Ground::Shut]);
+    let words = [0, 1, 2].map(|x| inspect(&sim, [x, 0, 0]).readings["ground"].clone());
+    assert_eq!(words, ["building", "closed street", "street"]);
+    assert_eq!(inspect(&sim, [21, 0, 0]).entities.len(), 40);
+}
+
+#[test]
 fn the_public_data_can_be_read_by_reflection() {
     let sim = scene();
     let types = sim.get::<AppTypeRegistry>().read();

@@ -1,6 +1,6 @@
 //! Bad input gets the file, the line and the cause, and status 2.
 
-use crate::folder::{Folder, ROOM};
+use crate::folder::{Ended, Folder, ROOM};
 
 /// Each is the third line of a scenario, with what its message must hold.
 const BAD_LINES: &[(&str, &str)] = &[
@@ -125,4 +125,72 @@ fn the_box_has_trailing_blanks_and_blank_lines_but_no_row_for_a_final_newline() 
     assert_eq!(sensor_at("[2, 1]").report(&["s.toml"])["gas"]["cells"], 1);
     sensor_at("[3, 1]").refuses(&["s.toml"], &["outside the map"]);
     sensor_at("[2, 2]").refuses(&["s.toml"], &["outside the map"]);
+}
+
+/// Runs `ticks` of a scenario with a lamp, a battery and these events, one on each line from the third.
+fn run_events(ticks: &str, events: &[&str]) -> Ended {
+    let events: String = events.iter().map(|event| format!("{{ {event} }},\n")).collect();
+    let things = "thing = [{ kind = 'load', name = 'lamp', at = [1, 1], watts = 9 }, \
+        { kind = 'battery', name = 'cell', at = [1, 1], capacity_j = 9, charge_j = 9 }]";
+    Folder::with_room(&format!("{things}\nevent = [\n{events}]"))
+        .simloop(&["run", "s.toml", "--ticks", ticks])
+}
+
+const SPAWN_TANK: &str =
+    "tick = 5, do = 'spawn', kind = 'tank', name = 'new', at = [1, 1], volume_l = 1";
+
+#[test]
+fn a_bad_key_in_a_set_event_is_found_on_reading_if_its_thing_is_known() {
+    for (keys, cause) in [
+        ("name = 'lamp', wats = 1", "did you mean `watts`"),
+        ("name = 'lamp', open = true", "unknown key `open`"),
+        ("name = 'lamp', watts = -1", "negative"),
+        ("name = 'lamp', on = 'yes'", "`on`"),
+        ("name = 'lamp', at = [9, 9]", "outside the map"),
+        ("name = 'cell', charge_j = 10", "above the capacity"),
+        ("name = 'new', watts = 1", "unknown key `watts`"),
+        ("name = 'new', air = { mix = { oxygen = 1 } }", "unknown gas"),
+    ] {
+        // A run that ends before the event is only warned. One that would reach it doesn't begin.
+        for (ticks, wanted) in [("2", 0), ("901", 2)] {
+            let Ended { status, stdout, stderr } =
+                run_events(ticks, &[&format!("tick = 900, do = 'set', {keys}"), SPAWN_TANK]);
+            assert!(stderr.contains("s.toml:3:") && stderr.contains(cause), "{keys}: {stderr}");
+            assert_eq!((status, stdout.is_empty()), (Some(wanted), wanted == 2), "{keys}");
+        }
+    }
+}
+
+#[test]
+fn a_set_event_that_may_be_right_when_it_falls_due_is_taken() {
+    for events in [
+        &["tick = 1, do = 'set', name = 'stranger', anything = 1"][..],
+        &["tick = 9, do = 'set', name = 'cell', capacity_j = 1"],
+        &[
+            "tick = 9, do = 'set', name = 'cell', charge_j = 20",
+            "tick = 8, do = 'set', name = 'cell', capacity_j = 20",
+        ],
+        &[
+            "tick = 6, do = 'set', name = 'lamp', volume_l = 2",
+            "tick = 5, do = 'remove', name = 'lamp'",
+            &SPAWN_TANK.replace("new", "lamp"),
+            "tick = 4, do = 'set', name = 'lamp', watts = 2",
+        ],
+    ] {
+        let ended = run_events("0", events);
+        assert!(ended.status == Some(0) && !ended.stderr.contains("s.toml"), "{ended:?}");
+    }
+}
+
+#[test]
+fn an_empty_scenario_says_so_above_its_summary_and_in_the_log() {
+    let folder = Folder::new();
+    for text in ["", "\u{feff}\r\n# To do.\n", "seed = 3\nticks = 2"] {
+        let Ended { status, stdout, stderr } =
+            folder.write("s.toml", text).simloop(&["run", "s.toml"]);
+        assert!(status == Some(0) && stdout.starts_with("s.toml is empty"), "{stdout}");
+        assert!(stderr.contains("s.toml is empty") && stderr.contains("`station`"), "{stderr}");
+    }
+    let Ended { stdout, stderr, .. } = Folder::with_room("").simloop(&["run", "s.toml"]);
+    assert!(!(stdout + &stderr).contains("empty"));
 }

@@ -40,7 +40,9 @@ fn seeded_damage_never_panics() {
         let ended = folder.simloop(&["run", "demo.toml", "--ticks", "22", "--json"]);
         let is_sound = match ended.status {
             Some(0 | 1) => {
-                ended.stdout.contains(r#""faults":[]"#) && !ended.stdout.contains("null")
+                // Any other null would be a number that is not finite.
+                let report = ended.stdout.replace(r#""harmed_by":null"#, "");
+                report.contains(r#""faults":[]"#) && !report.contains("null")
             }
             Some(2) => ended.stderr.contains("error: demo.t"),
             _ => false,

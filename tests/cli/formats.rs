@@ -1,4 +1,5 @@
-//! Files that earlier releases wrote keep opening. Never change one: a new format gets a new folder.
+//! Files that earlier releases wrote keep opening. Never change one: a new format, or a release with
+//! new saved parts, gets a new folder.
 //!
 //! In each folder, `scenario.toml` was served with `--record`, and saved as `world.simsave` with
 //! a breach open and paths in flight. `saved.json` is the report at that moment.
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use crate::folder::{Folder, shipped};
 
-const FORMATS: [&str; 1] = ["1"];
+const FORMATS: [&str; 2] = ["1", "1-walkers-and-wind"];
 
 fn file(format: &str, name: &str) -> String {
     shipped(&format!("tests/formats/{format}/{name}"))
@@ -55,5 +56,17 @@ fn an_old_journal_plays_to_its_end() {
     for format in FORMATS {
         let end = Folder::new().report(&["--replay", &file(format, "run.journal")]);
         assert!(end["tick"] == 20 && end["things"]["late"]["kind"] == "food", "{end}");
+    }
+}
+
+/// Saves name a failing system and a reader of messages by its path, so ours must keep theirs.
+#[test]
+fn every_released_step_system_keeps_its_name() {
+    let report = Folder::new().report(&[&shipped("tests/released/world.toml"), "--profile"]);
+    let systems = report["profile"]["systems"].as_array().unwrap();
+    let released = include_str!("../released/step-systems.txt").lines();
+    for (schedule, name) in released.map(|line| line.split_once(' ').unwrap()) {
+        let is_it = |system: &Value| system["schedule"] == schedule && system["name"] == name;
+        assert!(systems.iter().any(is_it), "{name} is gone from {schedule}");
     }
 }

@@ -96,3 +96,22 @@ fn no_output_replaces_an_input_or_another_output() {
     assert_eq!([folder.read("s.toml"), folder.read("old")], before);
     assert!(!folder.path("new").exists());
 }
+
+#[cfg(unix)]
+#[test]
+fn no_output_replaces_a_file_that_it_names_in_another_way() {
+    let folder = Folder::with_room(THINGS);
+    let before = folder.write("sub/other", "").read("s.toml");
+    for (link, target) in [("soft", "s.toml"), ("dangling", "new"), ("here", ".")] {
+        std::os::unix::fs::symlink(target, folder.path(link)).unwrap();
+    }
+    std::fs::hard_link(folder.path("s.toml"), folder.path("hard")).unwrap();
+    for scenario in ["soft", "hard", "sub/../s.toml", "here/s.toml"] {
+        folder.refuses(&["s.toml", "--csv", scenario], &[scenario, "overwritten"]);
+    }
+    for new in ["dangling", "sub/../new", "here/new"] {
+        folder.refuses(&["s.toml", "--save", "new", "--csv", new], &[new, "overwritten"]);
+    }
+    assert!(folder.read("s.toml") == before && !folder.path("new").exists());
+    folder.report(&["s.toml", "--save", "new", "--csv", "sub/new"]);
+}

@@ -40,6 +40,24 @@ fn a_save_brings_its_events_and_its_box_and_may_be_saved_over() {
 }
 
 #[test]
+fn a_save_remembers_where_its_scenario_ends() {
+    let event = "event = [{ tick = 3, do = 'ignite', at = [1, 1] }]";
+    for length in ["ticks = 9", "expect = [{ tick = 9, value = 'tick', equals = 9 }]"] {
+        let folder = Folder::with_room(&format!("{length}\n{event}"));
+        folder.report(&["s.toml", "--ticks", "2", "--save", "a"]);
+        folder.report(&["--load", "a", "--steps", "70", "--save", "a"]);
+        let rest = folder.report(&["--load", "a", "--save", "end"]);
+        assert!(rest["tick"] == 9 && rest["hash"] == folder.report(&["s.toml"])["hash"], "{rest}");
+        assert_eq!(folder.report(&["--load", "end"])["tick"], 129);
+
+        folder.write("longer.toml", "ticks = 30");
+        let saved = folder.report(&["longer.toml", "--load", "end", "--ticks", "0", "--save", "b"]);
+        assert_eq!(saved["hash"], rest["hash"]);
+        assert_eq!(folder.report(&["--load", "b"])["tick"], 30);
+    }
+}
+
+#[test]
 fn a_file_that_is_no_whole_save_is_refused() {
     let folder = Folder::with_room("");
     folder.report(&["s.toml", "--save", "whole"]);

@@ -66,3 +66,22 @@ fn the_spelling_of_gases_numbers_and_positions_changes_nothing() {
     }
     assert_ne!(hashes(&SCENARIO.replace("0.3", "0.4"), MAP)[0], clean[0]);
 }
+
+#[test]
+fn a_whole_number_of_any_size_may_be_written_as_a_float() {
+    let hash = |seed: &str| {
+        Folder::with_room(&format!("seed = {seed}\nticks = 0")).report(&["s.toml"])["hash"].clone()
+    };
+    assert_eq!(hash("1e18"), hash("1_000_000_000_000_000_000"));
+    let largest =
+        Folder::with_room("ticks = 0").report(&["s.toml", "--seed", "10000000000000000000"]);
+    assert_eq!(hash("1e19"), largest["hash"]);
+    for (keys, cause) in [
+        ("seed = 1e20", "out of range"),
+        ("seed = 1e300", "out of range"),
+        ("thing = [{ kind = 'crew', count = 1e18 }]", "32768"),
+        ("thing = [{ kind = 'crew', at = [1, -1e18] }]", "out of range"),
+    ] {
+        Folder::with_room(keys).refuses(&["s.toml"], &["s.toml:1:", cause]);
+    }
+}

@@ -13,11 +13,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 /** @import { TestContext } from "node:test" */
+/** @import { Page } from "playwright-core" */
 
 const PATIENCE_MS = 60_000;
-const TOKEN = "dashboard-test";
+export const TOKEN = "dashboard-test";
 
-const browser = await chromium.launch({
+export const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
   args: ["--disable-gpu"],
 });
@@ -37,8 +38,8 @@ export async function eventually(look) {
 }
 
 /**
- * Serves `scenario` until the test ends. The test fails if the page throws, breaks its own
- * security policy, or asks anything of another server.
+ * Serves `scenario` until the test ends. The test fails if a page throws, breaks its own security
+ * policy, or asks anything of another server.
  * @param {TestContext} test
  * @param {string} scenario
  * @param {string[]} flags
@@ -46,49 +47,64 @@ export async function eventually(look) {
 export async function serve(test, scenario, ...flags) {
   const folder = await mkdtemp(join(tmpdir(), "dashboard-"));
   await writeFile(join(folder, "world.toml"), scenario);
-  const words = [
-    "serve",
-    "world.toml",
-    "--listen",
-    "127.0.0.1:0",
-    "--token",
-    TOKEN,
-    "--log",
-    "error",
-  ];
-  const server = spawn(process.env.SIMLOOP ?? "simloop", [...words, ...flags], {
-    cwd: folder,
-    stdio: ["ignore", "pipe", "inherit"],
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 860 },
+    hasTouch: true,
   });
-  const ended = once(server, "exit");
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-  page.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(PATIENCE_MS);
   /** @type {string[]} */
   const problems = [];
+  let server = launch(folder, "127.0.0.1:0", TOKEN, flags);
   test.after(async () => {
-    await page.close();
-    server.kill("SIGKILL");
-    await ended;
+    await context.close();
+    await server.kill();
     await rm(folder, { recursive: true });
     assert.deepEqual(problems, []);
   });
 
-  const [line] = await Promise.race([once(createInterface(server.stdout), "line"), ended]);
-  assert.match(String(line), /^listening on /);
-  const origin = line.replace("listening on ", "");
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on(
+  const origin = await server.origin;
+  context.on("weberror", (it) => problems.push(it.error().message));
+  context.on(
     "console",
     (it) => it.text().includes("Content Security Policy") && problems.push(it.text()),
   );
-  page.on("request", (it) => it.url().startsWith(`${origin}/`) || problems.push(it.url()));
+  context.on("request", (it) => it.url().startsWith(`${origin}/`) || problems.push(it.url()));
+  const page = await context.newPage();
+
+  /**
+   * Asks the server as another operator would, beside the page.
+   * @param {string} route
+   * @param {object} [body]
+   * @returns {Promise<any>}
+   */
+  async function ask(route, body) {
+    const headers = { authorization: `Bearer ${server.token}` };
+    const post = body && { method: "POST", body: JSON.stringify(body) };
+    const response = await fetch(`${origin}/api/${route}`, { headers, ...post });
+    const answer = await response.json();
+    assert.ok(response.ok, answer.error);
+    return answer;
+  }
 
   return {
     page,
-    open: () => page.goto(`${origin}/?token=${TOKEN}`),
-    stop: () => server.kill(),
-    /** @returns {Promise<any>} */
-    status: async () => (await fetch(`${origin}/api/status?token=${TOKEN}`)).json(),
+    origin,
+    folder,
+    ask,
+    open: (tab = page) => tab.goto(`${origin}/?token=${TOKEN}`),
+    /** @param {NodeJS.Signals} signal */
+    signal: (signal) => server.process.kill(signal),
+    /** @param {string} token */
+    async restart(token) {
+      await server.kill();
+      server = launch(folder, new URL(origin).host, token, flags);
+      await server.origin;
+    },
+    status: () => ask("status"),
+    /** @param {object} command */
+    order: (command) => ask("command", command),
+    /** @param {string} name */
+    button: (name) => page.getByRole("button", { name, exact: true }),
     /** @param {string} name */
     press: (name) => page.getByRole("button", { name, exact: true }).click(),
     /** @param {string} what The view, the layer and the deck. */
@@ -99,4 +115,43 @@ export async function serve(test, scenario, ...flags) {
      */
     says: (selector, hasText) => page.locator(selector, { hasText }).waitFor(),
   };
+}
+
+/**
+ * @param {string} folder
+ * @param {string} address
+ * @param {string} token
+ * @param {string[]} flags
+ */
+function launch(folder, address, token, flags) {
+  const world = flags.includes("--join") ? [] : ["world.toml"];
+  const words = ["serve", ...world, "--listen", address, "--token", token, "--log", "error"];
+  const child = spawn(process.env.SIMLOOP ?? "simloop", [...words, ...flags], {
+    cwd: folder,
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const ended = once(child, "exit");
+  const firstLine = Promise.race([once(createInterface(child.stdout), "line"), ended]);
+  const origin = firstLine.then(([line]) => {
+    assert.match(String(line), /^listening on /);
+    return String(line).replace("listening on ", "");
+  });
+  async function kill() {
+    child.kill("SIGKILL");
+    await ended;
+  }
+  return { process: child, token, origin, kill };
+}
+
+/**
+ * Holds back the page's requests to a route, as a slow server would.
+ * @param {Page} page
+ * @param {string} route
+ * @returns {Promise<() => void>} What lets them through.
+ */
+export async function holdBack(page, route) {
+  let release = () => {};
+  const released = new Promise((resolve) => (release = () => resolve(undefined)));
+  await page.route(`**/api/${route}?*`, (request) => released.then(() => request.continue()));
+  return release;
 }

@@ -8,9 +8,9 @@ use bevy_diagnostic::{DiagnosticsPlugin, FrameCountPlugin};
 use bevy_ecs::error::{BevyError, ErrorContext};
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::ScheduleLabel;
-use bevy_simloop::Harness;
 use bevy_simloop::commands::{Pause, Resume, SetSpeed, Step};
 use bevy_simloop::prelude::*;
+use bevy_simloop::{AfterStep, Harness};
 use bevy_state::app::StatesPlugin;
 use bevy_time::{Fixed, Time, TimePlugin, Virtual};
 
@@ -166,6 +166,29 @@ fn systems_in_fixed_main_and_fixed_schedules_listed_later_run_guarded() {
         assert_eq!((game.get(), main.map(|it| it.get())), (5, joined.then_some(5)));
         assert_eq!(sim.get::<Faults>().iter().next().unwrap().place, "Physics");
     }
+}
+
+#[test]
+fn a_system_that_a_step_adds_to_an_empty_schedule_runs_at_its_next_turn() {
+    fn check(adder: impl ScheduleLabel, at: u64, added: impl ScheduleLabel, first: u64) {
+        let (mut sim, added) = (bare(), added.intern());
+        sim.add_systems(adder, move |mut schedules: ResMut<Schedules>, clock: Res<SimClock>| {
+            if clock.step() == at {
+                schedules.add_systems(added, |clock: Res<SimClock>, mut steps: ResMut<Steps>| {
+                    steps.0.push(clock.step());
+                });
+            }
+        });
+        sim.init_resource::<Steps>().run_steps(40).unwrap();
+        assert_eq!(sim.get::<Steps>().0, Vec::from_iter(first..=40), "{added:?}");
+    }
+    #[derive(Resource, Default)]
+    struct Steps(Vec<u64>);
+    check(FixedUpdate, 3, GameSimulation, 3);
+    check(GameSimulation, 3, FixedUpdate, 4);
+    check(GameSimulation, 3, AfterStep, 3);
+    check(AfterStep, 3, GameSimulation, 4);
+    check(Tick, 30, AfterStep, 30);
 }
 
 #[test]

@@ -55,8 +55,17 @@ fn with_part(save: &[u8], key: &str, bytes: Vec<u8>) -> Vec<u8> {
     forge(parts.iter().map(|(key, bytes)| (&**key, bytes.clone())))
 }
 
-fn packed(value: serde_json::Value) -> Vec<u8> {
+fn packed(value: impl Serialize) -> Vec<u8> {
     rmp_serde::to_vec_named(&value).unwrap()
+}
+
+fn entities(last_id: u64, ids: &[u64]) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Entities<'a> {
+        last_id: u64,
+        ids: &'a [u64],
+    }
+    packed(Entities { last_id, ids })
 }
 
 #[test]
@@ -139,12 +148,9 @@ fn a_refusal_names_the_cause_and_leaves_a_running_world_unchanged() {
         (changed(100, !save[100]), "it is damaged: a checksum doesn't match"),
         ([&save[..], b"\n"].concat(), "it is damaged: it goes on past its end"),
         (with_part(&save, "zoo", vec![1]), "it has a part `zoo`, which this program doesn't know"),
-        (with_part(&save, "tick", packed(json!("ten"))), "its part `tick` cannot be read"),
-        (
-            with_part(&save, "entities", packed(json!({ "last_id": 9, "ids": [2, 2] }))),
-            "out of order",
-        ),
-        (with_part(&save, "entities", packed(json!({ "last_id": 1, "ids": [2] }))), "out of range"),
+        (with_part(&save, "tick", packed("ten")), "its part `tick` cannot be read"),
+        (with_part(&save, "entities", entities(9, &[2, 2])), "out of order"),
+        (with_part(&save, "entities", entities(1, &[2])), "out of range"),
     ];
     let (mut sim, mut untouched) = (farm::grown(45), farm::grown(45));
     for (file, cause) in cases {
@@ -156,7 +162,7 @@ fn a_refusal_names_the_cause_and_leaves_a_running_world_unchanged() {
 }
 
 #[test]
-fn a_load_that_a_hook_cuts_short_halts_the_world() {
+fn a_load_that_a_hook_cuts_short_leaves_the_old_world_running() {
     #[derive(Serialize, Deserialize)]
     struct Load {
         save: Vec<u8>,
@@ -171,9 +177,10 @@ fn a_load_that_a_hook_cuts_short_halts_the_world() {
     let mut sim = farm::fallow();
     let empty = farm::save(&sim);
     sim.add_command::<Load>().add_observer(|_: On<Add<Crop>>| -> () { panic!("blight") });
-    sim.world_mut().apply_command(Load { save: farm::save(&farm::grown(70)) }).unwrap_err();
-    assert_eq!(sim.frame(FRAME), 0);
-    assert_eq!(sim.get::<Holds>().paused_by(), [Hold::Fault("load".into())]);
+    let before = sim.hash();
+    let error = sim.world_mut().apply_command(Load { save: farm::save(&farm::grown(70)) });
+    assert!(error.unwrap_err().to_string().contains("the old world was put back: blight"));
+    assert_eq!((sim.hash(), sim.frame(FRAME)), (before, 1));
     sim.world_mut().apply_command(Load { save: empty }).unwrap();
     assert_eq!((sim.frame(FRAME), sim.get::<Barn>()), (1, &Barn::default()));
 }

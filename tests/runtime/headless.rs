@@ -100,3 +100,55 @@ fn it_ends_cleanly_on_sigint_and_sigterm() {
         assert!(child.wait().unwrap().success());
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_job_that_never_ends_is_named_and_a_signal_ends_the_run() {
+    use std::io::{BufRead, BufReader};
+
+    use bevy_simloop::{Harness, Job, JobRequest, JobResult, RunError, SignalPlugin};
+
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Endless;
+    impl Job for Endless {
+        const NAME: &'static str = "endless";
+        type Snapshot = ();
+        type Output = ();
+
+        fn run(&self, (): &()) {
+            loop {
+                std::thread::park();
+            }
+        }
+
+        fn apply(&self, _: JobResult<()>, _: &mut World) {}
+    }
+
+    if let Some(threads) = crate::child::argument() {
+        crate::log::start();
+        // The log is kept by thread, and an exclusive system runs on the stepping one.
+        let print_log = |_: &mut World| {
+            crate::log::lines_with("job").iter().for_each(|line| println!("{line}"));
+        };
+        // Should the run hang after all, the test must still end.
+        std::thread::spawn(|| {
+            std::thread::sleep(Duration::from_secs(60));
+            std::process::exit(1);
+        });
+        let mut sim = Harness::new();
+        sim.insert_resource(Pool::new(threads.parse().unwrap())).add_plugins(SignalPlugin);
+        sim.add_job::<Endless>().add_systems(bevy_app::Last, print_log);
+        sim.start_simulation().unwrap();
+        sim.get_mut::<Jobs>().request(JobRequest::new(Endless, ().into())).unwrap();
+        return assert_eq!(sim.run_steps(100), Err(RunError::Exit(AppExit::Success)));
+    }
+    for mut child in ["1", "2"].map(|threads| crate::child::command(&[], threads).spawn().unwrap())
+    {
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert!(lines.any(|line| line.contains("step 64 waits for the job `endless`")));
+        let kill = format!("kill -TERM {}", child.id());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        lines.for_each(drop);
+        assert!(child.wait().unwrap().success());
+    }
+}

@@ -45,7 +45,7 @@ fn without_a_token_a_foreign_host_is_refused() {
 fn with_a_token_every_request_must_carry_it() {
     let server = Served::empty(&["--token", "s3+cret"]);
     let (http, bearer) = (server.http, "Authorization: Bearer s3+cret");
-    for path in PATHS {
+    for path in PATHS.into_iter().filter(|path| !["/", "/main.js"].contains(path)) {
         http.get(path).refused(401, "token");
         http.get(&format!("{path}?token=s3")).refused(401, "token");
         let longer = ["Authorization: Bearer s3+crets"];
@@ -62,6 +62,34 @@ fn with_a_token_every_request_must_carry_it() {
     let cookie = format!("Cookie: a=b; {}", cookie.split(';').next().unwrap());
     http.send("GET /api/status", &[&cookie], b"").json();
     assert!(!server.log().contains("s3+cret"));
+}
+
+#[test]
+fn without_the_token_the_page_comes_with_401_so_that_it_can_ask() {
+    let server = Served::empty(&["--token", "right"]);
+    let http = server.http;
+    for path in ["/", "/?token=wrong"] {
+        let page = http.get(path);
+        assert_eq!((page.status, page.text()), (401, http.get("/?token=right").text()));
+        assert!(page.head.contains("text/html") && !page.head.contains("set-cookie"));
+    }
+    for path in ["/main.js", "/frame.css", "/icon.svg"] {
+        assert_eq!(http.get(path).status, 200);
+        http.send(&format!("GET {path}"), &["Origin: null"], b"").refused(403, "Origin");
+    }
+    http.send("POST /", &[], PAUSE).refused(401, "token");
+}
+
+#[test]
+fn a_token_opens_the_page_as_it_is_printed_or_pasted() {
+    for token in ["q+r/s+t==", "100%41", "this&that"] {
+        let mut server = Served::empty(&["--token", token]);
+        let printed = server.next_line();
+        let path = printed.strip_prefix(&format!("open http://{}", server.http.0)).unwrap();
+        assert_eq!(server.http.get(path).status, 200, "{printed}");
+        assert_eq!(server.http.get(&format!("/?token={token}")).status, 200, "{token}");
+        assert_eq!(server.http.get(&format!("/?token={token}+")).status, 401, "{token}");
+    }
 }
 
 #[test]

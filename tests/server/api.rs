@@ -180,6 +180,28 @@ fn reports_are_taken_on_demand_and_at_a_bounded_rate() {
 }
 
 #[test]
+fn commands_take_no_costly_report_and_the_next_status_shows_them_all() {
+    let add = |app: &mut bevy_app::App| {
+        app.add_reading("costly", |_| {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            None
+        });
+    };
+    let farm = Farm::with(|_| (), add);
+    for (round, hold) in ["pause", "resume", "pause"].into_iter().enumerate() {
+        farm.http.status();
+        let before = farm.levers.reports.load(SeqCst);
+        farm.http.order(hold);
+        (0..20).for_each(|column| farm.plant(&format!("{round} {column}"), column));
+        // The status above may have given up on a report, which was then taken late.
+        assert!(farm.levers.reports.load(SeqCst) <= before + 1);
+        let status = farm.http.status();
+        assert_eq!(status["farm"]["crops"].as_object().unwrap().len(), 20 * (round + 1));
+        assert_eq!(status["hash"].is_string(), hold == "pause");
+    }
+}
+
+#[test]
 fn a_fault_is_listed_and_can_be_released() {
     let farm = Farm::start();
     farm.levers.blight.store(true, SeqCst);
@@ -201,11 +223,23 @@ fn a_reading_that_panics_leaves_the_status_working() {
 
 #[test]
 fn no_reading_can_be_hidden_by_another_key_of_the_status() {
-    let (farm, mut app) = (Farm::with(|_| (), |_| ()), bevy_app::App::new());
+    let (farm, mut app) = (Farm::with(|_| (), |_| ()), bevy_simloop::Harness::new());
+    let saves = tempfile::tempdir().unwrap();
+    crate::farm::add_to(&mut app, saves.path(), |_| ());
     let mut is_taken =
         |key| bevy_simloop::catch_panic(|| _ = app.add_reading(key, |_| None)).is_err();
     assert_eq!([is_taken("barn"), is_taken("barn"), is_taken("hash")], [false, true, true]);
+    const YIELDING: [&str; 2] = ["history", "lockstep"];
     for key in farm.http.status_when(|_| true).as_object().unwrap().keys() {
-        assert!(key == "farm" || is_taken(key.clone().leak()), "{key}");
+        assert!(
+            key == "farm" || YIELDING.contains(&&**key) || is_taken(key.clone().leak()),
+            "{key}"
+        );
     }
+    // A game may have had these names before the server did, so its readings win.
+    let add = |app: &mut bevy_app::App| {
+        YIELDING.into_iter().for_each(|key| _ = app.add_reading(key, |_| Some("long".into())));
+    };
+    let status = Farm::with(|_| (), add).http.status_when(|_| true);
+    assert_eq!(YIELDING.map(|key| status[key].as_str()), [Some("long"); 2]);
 }

@@ -91,6 +91,16 @@ impl Http {
         self.command(json!({ "do": name })).json()
     }
 
+    #[track_caller]
+    pub fn step(self, count: u64) {
+        self.command(json!({ "do": "step", "count": count })).json();
+    }
+
+    #[track_caller]
+    pub fn save(self, name: &str) {
+        self.command(json!({ "do": "save", "name": name })).json();
+    }
+
     pub fn inspect(self, request: Value) -> Response {
         self.send("POST /api/inspect", &[], request.to_string().as_bytes())
     }

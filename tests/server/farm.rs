@@ -120,7 +120,7 @@ fn blight(levers: Res<Levers>) {
 }
 
 /// Adds the farm and a server for it, whose saves go into `folder`.
-fn add_to(app: &mut App, folder: &Path, choose: impl FnOnce(&mut ServerSettings)) -> Http {
+pub fn add_to(app: &mut App, folder: &Path, choose: impl FnOnce(&mut ServerSettings)) -> Http {
     let mut settings = ServerSettings::default();
     (settings.listen, settings.saves) = (([127, 0, 0, 1], 0).into(), folder.to_owned());
     choose(&mut settings);

@@ -4,6 +4,7 @@ use bevy_simloop::scenario::ScenarioAppExt;
 use serde_json::{Value, json};
 
 use crate::farm::{Farm, Field};
+use crate::program::Served;
 
 /// The head, and the bytes after it.
 fn fetch(farm: &Farm, query: &str) -> (Value, Vec<u8>) {
@@ -51,4 +52,36 @@ fn a_cell_offers_commands_and_shows_its_entities() {
     farm.http.get("/api/map?view=feild").refused(400, "did you mean `field`");
     farm.http.get("/api/map?view=field&layer=slop").refused(400, "did you mean `slope`");
     farm.http.get("/api/map?view=field&deck=1").refused(400, "outside the map");
+}
+
+#[test]
+fn a_range_with_an_outlier_is_bent_only_for_a_reader_that_asks() {
+    let farm = Farm::with(|_| (), |app| _ = app.add_map_view(Field(1000)));
+    let level_of_one = |query| {
+        let (head, bytes) = fetch(&farm, &format!("&left=1&right=1&bottom=0{query}"));
+        (head["knee"].as_f64().map(|knee| knee as f32), bytes[1])
+    };
+    assert_eq!(level_of_one(""), (None, 0));
+    // That is 254 × ln(1 + 1 / 0.01) / ln(1 + 1000 / 0.01).
+    assert_eq!(level_of_one("&bend=true"), (Some(0.01), 102));
+}
+
+#[test]
+fn a_search_ranks_names_and_a_cell_shows_the_one_that_was_found_first() {
+    let names = ["old Pump", "pump 2", "Pump", "pump", "valve"];
+    let things = names.map(|name| format!("{{ kind = 'sensor', name = '{name}', at = [1, 0] }}"));
+    let scenario = format!("thing = [{}]\nstation.layout = '..'", things.join(","));
+    let server = Served::start(&scenario, &["--paused"]);
+    let answer = server.http.get("/api/search?name=pump&limit=3").json();
+    let found = answer["found"].as_array().unwrap();
+    assert_eq!(found.iter().map(|it| &it["name"]).collect::<Vec<_>>(), ["pump", "Pump", "pump 2"]);
+    assert_eq!((&answer["matched"], &found[0]["at"]), (&json!(4), &json!([1, 0, 0])));
+    server.http.get("/api/search").refused(400, "name");
+
+    let query = format!("/api/cell?view=station&x=1&y=0&limit=2&first={}", found[0]["id"]);
+    let cell = server.http.get(&query).json();
+    let first = &cell["entities"][0];
+    assert_eq!((&first["label"], &cell["more_entities"]), (&json!("pump"), &json!(3)));
+    assert_eq!(first["readings"], server.http.status()["things"]["pump"]);
+    assert_eq!(first["components"]["Name"], "pump");
 }

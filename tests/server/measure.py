@@ -6,12 +6,14 @@ import contextlib
 import http.client
 import json
 import os
+import statistics
 import subprocess
 import tempfile
 import threading
 import time
 
 POLLERS = 50
+COMMANDS = 500
 
 
 @contextlib.contextmanager
@@ -77,12 +79,30 @@ def speed_under_polling(options, speed):
         return f"{simulated / wall:.3f}x achieved, {count / wall:,.0f} answers a second"
 
 
+def command_times(options, *flags):
+    """From sending a command to its answer, with each sent as soon as the last is answered."""
+    with serve(options, *flags) as (_, address):
+        connection, times = http.client.HTTPConnection(address), []
+        for _ in range(COMMANDS):
+            started = time.perf_counter()
+            connection.request("POST", "/api/command", options.command)
+            answer = connection.getresponse()
+            body = answer.read()
+            times.append(1e3 * (time.perf_counter() - started))
+            if answer.status != 200:
+                raise SystemExit(f"the command is refused: {body.decode()}")
+        return f"median {statistics.median(times):.2f} ms, mean {statistics.mean(times):.2f} ms"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("simloop")
     parser.add_argument("scenario", nargs="?", help="default: the demo")
     parser.add_argument("--seconds", type=float, default=30, help="of each measurement")
+    parser.add_argument("--command", default='{"do": "speed", "value": 1}', help="to time, as JSON")
     options = parser.parse_args()
+    print("a command at 1x:", command_times(options))
+    print("a command while paused:", command_times(options, "--paused"))
     print("at 1x:", idle_cost(options))
     print("paused:", idle_cost(options, "--paused"))
     for speed in (1, 8):

@@ -13,7 +13,7 @@ use bevy_simloop::{FaultPolicy, Harness};
 use serde_json::json;
 
 use crate::farm::{Farm, by_hand};
-use crate::program::{Served, refusal};
+use crate::program::Served;
 
 const AUTOSAVE: Duration = Duration::from_secs(300);
 
@@ -58,6 +58,39 @@ fn a_save_is_on_disk_when_it_is_answered_and_a_load_goes_back_to_it() {
 }
 
 #[test]
+fn the_list_gives_each_saves_time_and_agrees_with_load() {
+    let farm = Farm::start();
+    farm.http.command(json!({ "do": "save", "name": "farm" })).json();
+    let server = Served::empty(&["--paused"]);
+    server.http.command(json!({ "do": "step", "count": 75 })).json();
+    server.http.command(json!({ "do": "save", "name": "good" })).json();
+    let path = |name: &str| server.path(&format!("saves/{name}.simsave"));
+    fs::copy(farm.saves.path().join("farm.simsave"), path("another game")).unwrap();
+    fs::copy(path("good"), path("odd+name")).unwrap();
+    fs::write(path("torn"), &fs::read(path("good")).unwrap()[..40]).unwrap();
+    fs::create_dir(path("folder")).unwrap();
+
+    let entry = |name: &str| {
+        crate::client::eventually(|| {
+            let list = server.http.get("/api/saves").json();
+            assert_eq!(list.as_array().unwrap().len(), 4, "{list}");
+            let entry = list.as_array().unwrap().iter().find(|entry| entry["name"] == name);
+            entry.filter(|entry| !entry["problem"].to_string().contains("busy")).cloned()
+        })
+    };
+    let good = entry("good");
+    assert_eq!((&good["tick"], &good["simulated_seconds"]), (&json!(2), &json!(1.25)));
+    assert_eq!(entry("torn")["simulated_seconds"], json!(null));
+    assert!(entry("another game")["problem"].as_str().unwrap().contains("farm.barn"));
+    for name in ["good", "another game", "odd+name", "torn"] {
+        let loaded = server.http.command(json!({ "do": "load", "name": name })).status == 200;
+        assert_eq!((&entry(name)["loadable"], loaded), (&json!(loaded), name == "good"));
+    }
+    fs::write(path("good"), "overwritten").unwrap();
+    assert_eq!(entry("good")["loadable"], false);
+}
+
+#[test]
 fn a_name_cannot_leave_the_folder() {
     let server = Served::empty(&["--saves", "a/b"]);
     let (absolute, long) = (server.path("x").display().to_string(), "x".repeat(300));
@@ -73,7 +106,11 @@ fn a_name_cannot_leave_the_folder() {
         .http
         .command(json!({ "do": "save", "name": "autosave-000001" }))
         .refused(400, "autosaves");
-    assert_eq!(files(&server.path("")), ["log", "world.toml"]);
+    assert_eq!(files(&server.path("")), ["a", "log", "world.toml"]);
+    assert_eq!(
+        (files(&server.path("a")), files(&server.path("a/b"))),
+        (vec!["b".to_owned()], vec![])
+    );
 }
 
 #[test]
@@ -140,8 +177,8 @@ fn a_failed_save_is_reported_and_the_world_runs_on() {
     assert_eq!(server.exit_code(), Some(1), "the last save failed too");
 }
 
-fn saves_and_exits(end: impl FnOnce(&Served)) {
-    let mut server = Served::empty(&["--paused"]);
+/// Checks that `end` makes a paused server save its world and exit with 0.
+pub fn saves_and_exits(mut server: Served, end: impl FnOnce(&Served)) {
     server.http.command(json!({ "do": "step", "count": 77 })).json();
     let hash = server.http.status()["hash"].clone();
     end(&server);
@@ -153,20 +190,78 @@ fn saves_and_exits(end: impl FnOnce(&Served)) {
 
 #[test]
 fn quit_saves_and_exits_0() {
-    saves_and_exits(|server| _ = server.http.order("quit"));
+    saves_and_exits(Served::empty(&["--paused"]), |server| _ = server.http.order("quit"));
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_is_told_at_the_start() {
+    let server = Served::empty(&["--saves", "world.toml/saves"]);
+    let told = "saves cannot be written to world.toml/saves: ";
+    assert!(server.log().contains(told), "{}", server.log());
+    assert!(server.http.status()["saves"]["error"].as_str().unwrap().starts_with(told));
+
+    fs::remove_file(server.path("world.toml")).unwrap();
+    server.http.save("mended");
+    assert_eq!(server.http.status()["saves"]["error"], json!(null));
+}
+
+#[test]
+fn a_second_server_is_kept_out_of_the_folder_while_the_first_lives() {
+    let mut server = Served::empty(&[]);
+    let said = server.refusal_beside(&["--saves", "./saves/../saves"]);
+    assert!(
+        said.contains("another server keeps its saves in") && said.contains("--saves"),
+        "{said}"
+    );
+    assert_eq!(files(&server.path("saves")), [""; 0]);
+    server.restart(&[]);
+    server.quit();
+}
+
+#[test]
+fn what_a_kill_leaves_of_a_save_is_swept_at_the_next_start() {
+    let mut server = Served::empty(&[]);
+    server.http.save("whole");
+    for name in [".simsave-k1LLed", ".simsave-0ther1", ".notes"] {
+        fs::write(server.path("saves").join(name), "SIMSAVE").unwrap();
+    }
+    let still_written = fs::File::open(server.path("saves/.simsave-0ther1")).unwrap();
+    still_written.lock().unwrap();
+    server.restart(&[]);
+    server.logged("unfinished saves deleted from saves: 1");
+    assert_eq!(files(&server.path("saves")), [".notes", ".simsave-0ther1", "whole.simsave"]);
 }
 
 #[cfg(unix)]
 #[test]
-fn sigterm_saves_and_exits_0() {
-    saves_and_exits(|server| {
-        let kill = format!("kill -TERM {}", server.child.id());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-    });
+fn a_save_keeps_a_link_and_a_mode() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let server = Served::empty(&["--paused"]);
+    let (link, target) = (server.path("saves/link.simsave"), server.path("elsewhere"));
+    symlink("../elsewhere", &link).unwrap();
+    server.http.save("link");
+    let hash = server.http.status()["hash"].clone();
+    assert_eq!(server.run(&["--load", "elsewhere", "--ticks", "0"])["hash"], hash);
+
+    for (mode, path) in [(0o600, "saves/link.simsave"), (0o664, "elsewhere")] {
+        fs::set_permissions(&target, fs::Permissions::from_mode(mode)).unwrap();
+        let hash = server.run(&["--load", path, "--ticks", "1", "--save", path])["hash"].clone();
+        assert!(link.is_symlink());
+        assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, mode);
+        server.http.command(json!({ "do": "load", "name": "link" })).json();
+        assert_eq!(server.http.status()["hash"], hash);
+    }
 }
 
+#[cfg(unix)]
 #[test]
-fn the_journal_does_not_overwrite_the_scenario() {
-    let said = refusal(&["--listen", "127.0.0.1:0", "--record", "./world.toml"]);
-    assert!(said.contains("would be overwritten"), "{said}");
+fn a_save_into_a_pipe_leaves_it_a_pipe() {
+    let server = Served::empty(&[]);
+    let pipe = server.path("saves/pipe.simsave");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let answer = server.http.begin(json!({ "do": "save", "name": "pipe" }));
+    bevy_simloop::Snapshot::open(&pipe).unwrap();
+    crate::client::Response::read(answer).json();
+    assert!(pipe.exists() && !pipe.is_file());
 }

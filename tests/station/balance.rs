@@ -5,56 +5,23 @@ use std::time::Duration;
 
 use bevy_simloop::Random;
 use bevy_simloop::prelude::*;
-use bevy_simloop::station::{Atmosphere, Pipes, PowerLedger};
 use serde_json::{Value, json};
 
+use crate::audit::Audit;
 use crate::random::{Designer, to_toml};
 use crate::rig::{Rig, deck};
 
-/// For each gas, the heat and the electrical energy: terms whose sum never changes.
-fn accounts(rig: &Rig) -> Vec<(String, Vec<f64>)> {
-    let (atmosphere, power) = (rig.get::<Atmosphere>(), rig.get::<PowerLedger>());
-    let (air, book) =
-        (atmosphere.totals().air + rig.get::<Pipes>().total_air(), atmosphere.ledger());
-    let gases = atmosphere.table().gases().map(|gas| {
-        let came = [-book.added_moles_of(gas), -book.reacted_moles_of(gas)];
-        let terms = [[air.moles(gas), book.vented_moles_of(gas)], came].concat();
-        (atmosphere.table().name(gas).to_owned(), terms)
-    });
-    let came = [-book.added_energy_j(), -book.heat_j(), -book.reaction_j()];
-    let heat = [&[air.energy_j(), book.vented_energy_j()][..], &came].concat();
-    let (stored, added) = (PowerLedger::stored_j(rig.world()), PowerLedger::added_j(rig.world()));
-    let power = vec![stored, power.consumed_j(), power.lost_j(), -added, -power.generated_j()];
-    gases.chain([("heat".to_owned(), heat), ("power".to_owned(), power)]).collect()
-}
-
-/// Each account's sum at the start, and the largest term that it has had.
-struct Audit(Vec<(f64, f64)>);
-
-impl Audit {
-    fn open(rig: &Rig) -> Self {
-        Self(accounts(rig).iter().map(|it| it.1.iter().sum()).map(|sum| (sum, sum)).collect())
-    }
-
-    fn check(&mut self, rig: &Rig, when: &str) {
-        for ((name, terms), (start, scale)) in accounts(rig).into_iter().zip(&mut self.0) {
-            *scale = terms.iter().fold(*scale, |most, term| most.max(term.abs()));
-            let error = (terms.iter().sum::<f64>() - *start).abs();
-            assert!(error <= 1e-9 * *scale, "{when}: {name} was {start:e}, and is {terms:?}");
-        }
-        let air = rig.get::<Atmosphere>();
-        for (at, cell, _) in air.chunks().flat_map(|chunk| chunk.cells()) {
-            let held = air.air_in(cell);
-            let mut amounts = air.table().gases().map(|it| held.moles(it)).chain([held.energy_j()]);
-            assert!(amounts.all(|it| it.is_finite() && it >= 0.0), "{when}: {held:?} at {at}");
-        }
-    }
-}
+/// The first seed whose station has finite flow, walls and radiators.
+const DETAILED_FROM: u64 = 1000;
 
 /// JSON has null for a number that is not finite.
 fn is_sound(reading: &Value) -> bool {
     match reading {
-        Value::Object(table) => table.values().all(is_sound),
+        Value::Object(table) => table.iter().all(|(key, value)| match key.as_str() {
+            "shed_w" => value.is_number(),
+            "harmed_by" => value.is_null() || value.is_string(),
+            _ => is_sound(value),
+        }),
         Value::Number(number) => number.as_f64() >= Some(0.0),
         other => !other.is_null(),
     }
@@ -87,9 +54,9 @@ fn audited_tick(rig: &mut Rig, when: &str) {
 fn audit_random_stations(seeds: std::ops::Range<u64>, extreme: bool) {
     let mut seen = BTreeSet::new();
     for seed in seeds {
-        let mut designer = Designer::new(seed, extreme);
+        let mut designer = Designer::new(seed, extreme).detailed(seed >= DETAILED_FROM);
         let mut rig = Rig::new(&to_toml(&designer.station()));
-        let mut audit = Audit::open(&rig);
+        let mut audit = Audit::open(rig.world());
         for tick in 0..80 {
             let edit = designer.edit();
             let when = format!("seed {seed}, tick {tick}, after {edit}");
@@ -97,9 +64,9 @@ fn audit_random_stations(seeds: std::ops::Range<u64>, extreme: bool) {
             if rig.world_mut().apply_command(edit).is_err() {
                 assert_eq!(rig.hash(), before, "{when}");
             }
-            audit.check(&rig, &when);
+            audit.check(rig.world(), &when);
             audited_tick(&mut rig, &when);
-            audit.check(&rig, &when);
+            audit.check(rig.world(), &when);
         }
         assert_eq!(rig.read("faults"), json!([]), "seed {seed}");
         assert_eq!(rig.reloaded(&|_| {}).ticks(3).hash(), rig.ticks(3).hash(), "seed {seed}");
@@ -126,6 +93,33 @@ fn so_do_those_with_the_least_and_the_largest_amounts() {
 }
 
 #[test]
+fn so_do_those_with_finite_flow_walls_and_radiators() {
+    audit_random_stations(DETAILED_FROM..DETAILED_FROM + 10, false);
+    audit_random_stations(DETAILED_FROM + 100..DETAILED_FROM + 120, true);
+}
+
+#[test]
+fn an_amount_that_is_next_to_nothing_is_refused_or_leaves_every_reading_a_number() {
+    let mut taken = 0;
+    for (seed, tiny) in (0..16).zip([5e-324, 1e-310, 1e-300, 1e-160].into_iter().cycle()) {
+        let station = Designer::new(seed, false).detailed(seed >= 12).station();
+        let (mut rig, mut random) = (Rig::new(&to_toml(&station)), Random::new(seed));
+        for thing in station["thing"].as_array().unwrap() {
+            let amounts = thing.as_object().unwrap().iter().filter(|(_, value)| value.is_f64());
+            for (key, _) in amounts.filter(|_| random.stream("keys").below(2) == 0) {
+                let set = json!({ "do": "set", "name": thing["name"], key: tiny });
+                taken += u32::from(rig.world_mut().apply_command(set.clone()).is_ok());
+                let things = rig.ticks(1).read("things");
+                assert!(is_sound(&things), "seed {seed}, after {set}: {things}");
+                let totals = json!([rig.read("gas"), rig.read("power")]).to_string();
+                assert!(!totals.contains("null"), "seed {seed}, after {set}: {totals}");
+            }
+        }
+    }
+    assert!(taken > 200, "{taken}");
+}
+
+#[test]
 fn doors_and_walls_lose_nothing_in_a_hundred_thousand_ticks() {
     let keys = "cable = [{ from = [1, 1], to = [7, 3] }]
         fill = [{ from = [1, 1], to = [3, 3], air = { pressure_kpa = 900, mix = { co2 = 1 } } }]
@@ -134,12 +128,13 @@ fn doors_and_walls_lose_nothing_in_a_hundred_thousand_ticks() {
         ]";
     let rows = ["#########", "#...#...#", "#...D...#", "#...#...#", "#########"];
     let mut rig = Rig::new(&deck(&rows, keys));
-    let (mut audit, mut random) = (Audit::open(&rig), Random::new(5).stream("edits").clone());
+    let (mut audit, mut random) =
+        (Audit::open(rig.world()), Random::new(5).stream("edits").clone());
     for round in 0..5000 {
         let at = [1 + random.below(7), 1 + random.below(3)];
         let tile = [".", ".", "O", "D", "#"][random.below(5) as usize];
         rig.send(json!({ "do": "set-tile", "at": at, "tile": tile })).ticks(20);
-        audit.check(&rig, &format!("round {round}"));
+        audit.check(rig.world(), &format!("round {round}"));
     }
     rig.shows("tick", 100_000.0).shows("gas.vented_moles", 0.0).shows("gas.added_moles", 0.0);
 }

@@ -19,8 +19,9 @@ fn a_refused_command_names_its_cause_and_changes_nothing() {
     let (mut rig, mut untouched) = (Rig::new(&row("..", THINGS)), Rig::new(&row("..", THINGS)));
     for (command, cause) in [
         (json!({ "do": "set-tyle" }), "did you mean `set-tile`"),
-        (json!({ "do": "set-tile", "at": [4, 1], "tile": "." }), "outside the map"),
-        (json!({ "do": "set-tile", "at": [1, 1, 1], "tile": "." }), "outside the map"),
+        (json!({ "do": "set-tile", "at": [5, 1], "tile": "." }), "outside the map"),
+        (json!({ "do": "set-tile", "at": [4, 1], "tile": " " }), "outside the map"),
+        (json!({ "do": "set-tile", "at": [1, 1, 2], "tile": "." }), "outside the map"),
         (json!({ "do": "set-tile", "at": [1, 1], "tile": "X" }), "tile"),
         (json!({ "do": "ignite", "at": [-1, 1] }), "outside the map"),
         (json!({ "do": "add-gas", "at": [1, 1], "moles": { "n2": 1, "o3": 1 } }), "`o2`"),
@@ -43,6 +44,19 @@ fn a_refused_command_names_its_cause_and_changes_nothing() {
         (json!({ "do": "set", "name": "tank", "air": { "temperature_k": 0 } }), "0 K"),
         (json!({ "do": "set", "name": "pump", "litres_per_s": 5, "to": [7, 7] }), "outside"),
         (json!({ "do": "remove", "name": "nobody" }), "unknown thing"),
+        (json!({ "do": "remove", "id": 999 }), "no thing has the id 999"),
+        (json!({ "do": "remove" }), "`name` is missing"),
+        (json!({ "do": "set", "on": false }), "`name` is missing"),
+        (json!({ "do": "set", "id": "lamp", "on": false }), "id"),
+        (json!({ "do": "walk", "to": [1, 1] }), "`name` is missing"),
+        (json!({ "do": "walk", "name": "lamp" }), "`to` is missing"),
+        (json!({ "do": "walk", "name": "lamp", "to": [9, 9] }), "outside the map"),
+        (json!({ "do": "walk", "name": "lamp", "to": [1, 1], "speed_m_per_s": -1 }), "negative"),
+        (json!({ "do": "lock-door", "at": [1, 1] }), "no door"),
+        (json!({ "do": "set-cost", "from": [1, 1], "cost": 65536 }), "65536"),
+        (json!({ "do": "spawn", "kind": "crew", "count": 1, "recovery_s": 0 }), "above 0"),
+        (json!({ "do": "spawn", "kind": "crew", "count": 1, "worst_gas_ratio": 1 }), "above 1"),
+        (json!({ "do": "spawn", "kind": "crew", "count": 1, "min_temperature_k": 400 }), "323"),
     ] {
         let error = rig.world_mut().apply_command(command.clone()).unwrap_err().to_string();
         assert!(error.contains(cause), "{command}: {error}");
@@ -69,7 +83,10 @@ fn a_name_is_free_again_once_its_thing_is_removed() {
     rig.send(json!({ "do": "remove", "name": "lamp" }));
     assert!(rig.read("things").get("lamp").is_none());
     rig.send(json!({ "do": "spawn", "kind": "crew", "name": "lamp", "at": [0, 0] }));
-    assert_eq!(rig.read("lamp"), json!({ "kind": "crew", "health": 1.0 }));
+    assert_eq!(
+        rig.read("lamp"),
+        json!({ "kind": "crew", "at": [0, 0, 0], "walking": false, "health": 1.0, "harmed_by": null })
+    );
 }
 
 #[test]

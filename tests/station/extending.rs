@@ -225,7 +225,10 @@ fn things_are_spawned_set_and_removed_from_rust() {
     let id = rig.world_mut().apply_command(spawn).unwrap().get("id").unwrap().clone();
     assert_eq!(id, json!(rig.get::<SimIds>().iter().last().unwrap().0));
     rig.world_mut().apply_command(commands::SetThing::new("a").with("health", 0.5)).unwrap();
-    assert_eq!(rig.read("things.a"), json!({ "kind": "crew", "health": 0.5 }));
+    assert_eq!(
+        rig.read("things.a"),
+        json!({ "kind": "crew", "at": [1, 1, 0], "walking": false, "health": 0.5, "harmed_by": null })
+    );
     rig.world_mut().apply_command(commands::RemoveThing::new("a")).unwrap();
     rig.world_mut().spawn((Name::new("b"), Place([1, 1].into()), Sensor::default()));
     assert_eq!((rig.read("things").get("a"), rig.read("b.registered")), (None, json!(false)));

@@ -1,6 +1,6 @@
 //! Rooms, holes and fire as a scenario sees them, and what edits cost.
 
-use bevy_simloop::station::{Atmosphere, Cables, Pipes, Pos};
+use bevy_simloop::station::{Atmosphere, Cables, Pipes, Pos, Tile};
 use serde_json::json;
 
 use crate::rig::{AIR_CV, CELL_MOLES, Rig, assert_near, deck, moles, row};
@@ -29,6 +29,21 @@ fn repeats_are_one_cell_apart_and_only_hatches_join_decks() {
     rig.shows("gas.cells", 30.0).shows("gas.zones", 18.0);
     let bounds = rig.get::<Atmosphere>().bounds();
     assert_eq!(bounds, Some((Pos::new(0, 0, 0), Pos::new(22, 2, 1))));
+}
+
+#[test]
+fn a_shut_hatch_is_floor_that_parts_the_decks_through_a_save() {
+    let mut rig = Rig::new(
+        "station.layout = ['''####\n#.h#\n####''', '''####\n#.H#\n####''']
+        fill = [{ from = [1, 1, 1], to = [2, 1, 1], air = { pressure_kpa = 0 } }]
+        thing = [{ kind = 'sensor', name = 'up', at = [1, 1, 1] }]",
+    );
+    let mut rig = rig.ticks(5).shows("gas.zones", 2.0).reloaded(&|_| {});
+    assert_eq!(rig.get::<Atmosphere>().tile(Pos::new(2, 1, 0)), Tile::ShutHatch);
+    rig.ticks(5).shows("up.pressure_kpa", 0.0).shows("gas.total_moles", 2.0 * CELL_MOLES);
+    let set = |tile| json!({ "do": "set-tile", "at": [2, 1], "tile": tile });
+    rig.send(set("H")).ticks(1).shows("gas.zones", 1.0).shows("up.pressure_kpa", 101.325 / 2.0);
+    rig.send(set("h")).ticks(1).shows("gas.zones", 2.0).shows("gas.total_moles", 2.0 * CELL_MOLES);
 }
 
 #[test]
@@ -160,8 +175,9 @@ fn a_tick_rebuilds_nothing_and_an_edit_only_what_it_touches_whatever_the_size_of
         for (edit, cells) in [
             (json!({ "do": "set-tile", "at": [4, 1], "tile": "O" }), [8, 0, 0]),
             (json!({ "do": "set-tile", "at": [4, 1], "tile": "D" }), [7, 0, 0]),
-            (json!({ "do": "cut-cable", "at": [4, 1] }), [0, 7, 0]),
-            (json!({ "do": "cut-pipe", "at": [4, 1] }), [0, 0, 7]),
+            // A cut leaves parts of three and of four cells, and the larger keeps its label.
+            (json!({ "do": "cut-cable", "at": [4, 1] }), [0, 3, 0]),
+            (json!({ "do": "cut-pipe", "at": [4, 1] }), [0, 0, 3]),
         ] {
             assert_eq!(rebuilt(rig, |rig| rig.send(edit).ticks(3)), cells, "with {copies} copies");
         }

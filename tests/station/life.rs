@@ -1,9 +1,10 @@
 //! Crew and food.
 
 use bevy_simloop::SimClock;
+use bevy_simloop::station::{Crew, Died, Harm, Pos};
 use serde_json::json;
 
-use crate::rig::{CELL_MOLES, Rig, moles, row};
+use crate::rig::{CELL_MOLES, Heard, Rig, moles, row};
 
 fn cabin(things: &str, air: &str) -> Rig {
     Rig::new(&format!("{}air = {{ {air} }}", row(".", &format!("thing = [{things}]"))))
@@ -71,6 +72,62 @@ fn vacuum_and_walls_kill_within_a_minute_and_the_dead_stay_so() {
         .ticks(100)
         .shows("c.health", 0.0)
         .shows("gas.moles.co2", 0.0);
+}
+
+#[test]
+fn harmed_by_names_the_worst_thing_about_the_air() {
+    for (air, harm) in [
+        ("", json!(null)),
+        ("pressure_kpa = 0", json!("o2")),
+        ("pressure_kpa = 70", json!("o2")),
+        ("mix = { n2 = 65, o2 = 15, co2 = 20 }", json!("co2")),
+        ("mix = { n2 = 71, o2 = 21, co2 = 6, pollutant = 2 }", json!("pollutant")),
+        ("temperature_k = 250", json!("cold")),
+        ("temperature_k = 400, pressure_kpa = 70", json!("heat")),
+    ] {
+        assert_eq!(cabin(CREW, air).ticks(1).read("c.harmed_by"), harm, "{air}");
+    }
+}
+
+#[test]
+fn each_limit_and_rate_is_a_key_and_is_saved() {
+    let co2 = "pressure_kpa = 100, mix = { n2 = 69, o2 = 21, co2 = 10 }";
+    let (good, slowly) = (1.0 / 600.0, -1.0 / 3600.0);
+    for (keys, air, per_s) in [
+        ("recovery_s = 100", "", 0.01),
+        ("min_o2_kpa = 0, min_temperature_k = 0", "pressure_kpa = 0", good),
+        ("min_o2_kpa = 40", "pressure_kpa = 20, mix = { o2 = 1 }", slowly - 0.25 / 45.0),
+        ("max_co2_kpa = 11", co2, good),
+        ("worst_gas_ratio = 3", co2, slowly - 0.25 / 45.0),
+        ("max_pollutant_kpa = 9", "mix = { n2 = 74, o2 = 21, pollutant = 5 }", good),
+        ("max_temperature_k = 401", "temperature_k = 400", good),
+        ("worst_margin_k = 20", "temperature_k = 263", slowly - 0.25 / 45.0),
+        ("slowest_death_s = 100, quickest_death_s = 50", "pressure_kpa = 0", -0.03),
+    ] {
+        let crew = CREW.replace('}', &format!(", health = 0.5, o2_mol_per_s = 0, {keys} }}"));
+        cabin(&crew, air).reloaded(&|_| {}).ticks(2).shows("c.health", 0.5 + per_s);
+    }
+}
+
+#[test]
+fn a_death_is_told_once_with_its_cause() {
+    let things = format!("thing = [{CREW}, {{ kind = 'crew', name = 'walled', at = [0, 0] }}]");
+    let listen = &Heard::<Died>::listen;
+    let mut rig = Rig::with(&row(".", &things), listen);
+    let deaths =
+        |rig: &mut Rig| Vec::from_iter(Heard::<Died>::take(rig).iter().map(|it| (it.at, it.cause)));
+    assert_eq!(deaths(rig.ticks(88)), []);
+    assert_eq!(deaths(rig.ticks(1)), [(Pos::new(0, 0, 0), Harm::O2)]);
+
+    let (mut rig, crew) = (rig.reloaded(listen), "c");
+    for _ in 0..2 {
+        let crew = rig.entity(crew);
+        rig.world_mut().get_mut::<Crew>(crew).unwrap().health = 0.0;
+        assert_eq!(deaths(rig.ticks(5)), [(Pos::new(1, 1, 0), Harm::Other)]);
+        assert_eq!([rig.read("c.harmed_by"), rig.read("walled.harmed_by")], ["other", "o2"]);
+        rig.send(json!({ "do": "set", "name": "c", "health": 1 })).ticks(1);
+        assert!(rig.read("c.harmed_by").is_null());
+    }
 }
 
 const FOOD: &str = "{ kind = 'food', name = 'f', at = [1, 1], shelf_life_s = 100 }";

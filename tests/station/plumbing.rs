@@ -44,6 +44,30 @@ fn pumps_that_ask_for_more_than_there_is_share_it_in_proportion() {
 }
 
 #[test]
+fn a_pump_stalls_at_its_limit_and_starts_again_below_it() {
+    let pump = "{ kind = 'pump', name = 'p', from = [1, 1], to = [3, 1], litres_per_s = 200, max_kpa = 650 }";
+    let mut rig = vessels(".....", [1000.0, 500.0, 0.0], pump);
+    assert_pressures(rig.ticks(1), [900.0, 600.0, 0.0]);
+    assert_pressures(rig.ticks(5), [850.0, 650.0, 0.0]);
+    // It lets nothing back either.
+    rig.send(json!({ "do": "set", "name": "p", "max_kpa": 10 }));
+    assert_pressures(rig.reloaded(&|_| {}).ticks(1), [850.0, 650.0, 0.0]);
+    rig.send(json!({ "do": "set", "name": "p", "max_kpa": null }));
+    assert_pressures(rig.ticks(1), [765.0, 735.0, 0.0]);
+}
+
+#[test]
+fn pumps_and_regulators_that_fill_one_network_do_not_overshoot_together() {
+    let things = "{ kind = 'pump', from = [1, 1], to = [3, 1], litres_per_s = 2000, max_kpa = 300 },
+        { kind = 'pump', from = [5, 1], to = [3, 1], litres_per_s = 2000, max_kpa = 300 },
+        { kind = 'pump', from = [5, 1], to = [3, 1], litres_per_s = 2000, max_kpa = 300, on = false },
+        { kind = 'regulator', from = [5, 1], to = [3, 1], target_kpa = 300 }";
+    let mut rig = vessels(".....", [1000.0, 0.0, 1000.0], things);
+    assert_pressures(rig.ticks(1), [900.0, 300.0, 800.0]);
+    assert_pressures(rig.ticks(3), [900.0, 300.0, 800.0]);
+}
+
+#[test]
 fn nothing_moves_without_a_pipe_at_each_end_or_when_switched_off() {
     let things = "{ kind = 'pump', from = [1, 1], to = [2, 1], litres_per_s = 200 },
         { kind = 'pump', from = [2, 1], to = [3, 1], litres_per_s = 200 },
@@ -147,13 +171,16 @@ fn a_zones_vents_share_its_gap_by_rate_and_never_overshoot() {
 }
 
 #[test]
-fn a_vent_in_a_wall_or_in_space_dumps_its_pipe_and_one_in_a_shut_door_does_nothing() {
+fn a_vent_in_space_or_the_hull_dumps_its_pipe_and_one_in_another_wall_or_a_shut_door_does_nothing()
+{
     let vents = [1, 3, 5].map(|x| {
         format!("{{ kind = 'vent', at = [{x}, 1], litres_per_s = 200, target_kpa = 200 }},")
     });
-    let mut rig = vessels("## #D", [100.0; 3], &vents.concat());
-    assert_pressures(rig.ticks(2), [81.0, 81.0, 100.0]);
-    rig.shows("gas.vented_moles", moles(38.0, 1000.0));
+    for (tiles, left_kpa) in [("## #D", [100.0, 81.0, 100.0]), ("# #.#", [81.0, 81.0, 100.0])] {
+        let mut rig = vessels(tiles, [100.0; 3], &vents.concat());
+        assert_pressures(rig.ticks(2), left_kpa);
+        rig.shows("gas.vented_moles", moles(300.0 - left_kpa.iter().sum::<f64>(), 1000.0));
+    }
 }
 
 #[test]

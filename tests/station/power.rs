@@ -252,3 +252,50 @@ fn the_charge_that_edits_bring_or_take_is_booked() {
         .shows("power.added_j", -100.0)
         .shows("power.stored_j", 0.0);
 }
+
+#[test]
+fn a_reserve_charges_from_the_main_store_stays_full_and_takes_over() {
+    let mut rig = islands(
+        "{ kind = 'battery', name = 'main', at = [1, 1], capacity_j = 1e6, charge_j = 1e6 },
+        { kind = 'transformer', name = 'feed', from = [1, 1], to = [3, 1], max_w = 1000 },
+        { kind = 'battery', name = 'backup', at = [3, 1], capacity_j = 1e4, reserve = 1 },
+        { kind = 'load', name = 'lamp', at = [3, 1], watts = 400 }",
+    );
+    rig.ticks(10).shows("backup.charge_j", 3000.0).shows("feed.passed_w", 1000.0);
+    rig.ticks(90).shows("backup.charge_j", 1e4).shows("main.charge_j", 1e6 - 3e4);
+    let mut rig = rig.reloaded(&|_| {});
+    rig.send(json!({ "do": "cut-cable", "at": [1, 1] }));
+    rig.ticks(10).says("lamp.powered", true).shows("backup.charge_j", 8000.0);
+}
+
+#[test]
+fn reserves_are_drawn_on_from_the_lowest_up_and_charge_from_the_highest_down() {
+    let battery = |name: &str, reserve: i32| {
+        format!(
+            "{{ kind = 'battery', name = '{name}', at = [1, 1], capacity_j = 1e4, charge_j = 5e3, \
+            max_w = 100, reserve = {reserve} }},"
+        )
+    };
+    let batteries = [battery("low", -3), battery("middle", 0), battery("high", 7)].concat();
+    let cases = [
+        (450, [100.0, 100.0, 100.0]),
+        (250, [50.0, 100.0, 100.0]),
+        (150, [-50.0, 100.0, 100.0]),
+        (50, [-100.0, 50.0, 100.0]),
+        (-50, [-100.0, -50.0, 100.0]),
+        (-150, [-100.0, -100.0, 50.0]),
+        (-250, [-100.0, -100.0, -50.0]),
+        (-400, [-100.0, -100.0, -100.0]),
+    ];
+    for (spare_w, gained_w) in cases {
+        let mut rig = bus(&format!(
+            "{batteries} {{ kind = 'generator', at = [2, 1], watts = {} }},
+            {{ kind = 'load', name = 'lamp', at = [3, 1], watts = 500 }}",
+            500 + spare_w
+        ));
+        rig.ticks(2).says("lamp.powered", spare_w >= -300);
+        for (name, watts) in ["low", "middle", "high"].into_iter().zip(gained_w) {
+            rig.shows(&format!("{name}.charge_j"), 5e3 + watts);
+        }
+    }
+}

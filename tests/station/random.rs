@@ -4,13 +4,15 @@ use bevy_simloop::{Random, SimRng};
 use serde_json::{Value, json};
 
 const SIZE: [u64; 3] = [18, 5, 2];
-const NAMES: u64 = 60;
+pub const NAMES: u64 = 60;
 const GASES: [&str; 7] = ["n2", "o2", "o2", "co2", "ch4", "h2", "pollutant"];
 
 pub struct Designer {
-    random: SimRng,
+    pub random: SimRng,
     /// Whether some amounts are 0, 1e-30 or 1e30.
     extreme: bool,
+    /// Whether it has finite flow, walls that pass heat, radiators, pumps that stall and reserves.
+    detailed: bool,
     /// The cells that most things go to, so that they meet.
     busy: Vec<[u64; 3]>,
 }
@@ -18,20 +20,24 @@ pub struct Designer {
 impl Designer {
     pub fn new(seed: u64, extreme: bool) -> Self {
         let random = Random::new(seed).stream("design").clone();
-        let mut this = Self { random, extreme, busy: Vec::new() };
+        let mut this = Self { random, extreme, detailed: false, busy: Vec::new() };
         this.busy = (0..10).map(|_| this.anywhere()).collect();
         this
     }
 
-    fn pick<T: Copy>(&mut self, from: &[T]) -> T {
+    pub fn detailed(self, detailed: bool) -> Self {
+        Self { detailed, ..self }
+    }
+
+    pub fn pick<T: Copy>(&mut self, from: &[T]) -> T {
         from[self.random.below(from.len() as u64) as usize]
     }
 
-    fn one_in(&mut self, odds: u64) -> bool {
+    pub fn one_in(&mut self, odds: u64) -> bool {
         self.random.below(odds) == 0
     }
 
-    fn anywhere(&mut self) -> [u64; 3] {
+    pub fn anywhere(&mut self) -> [u64; 3] {
         SIZE.map(|span| self.random.below(span))
     }
 
@@ -88,6 +94,15 @@ impl Designer {
             18 => json!({ "kind": "crew", "o2_mol_per_s": self.amount(50.0) }),
             _ => json!({ "kind": "food", "shelf_life_s": joules.max(1e-29) }),
         };
+        match thing["kind"].as_str().filter(|_| self.detailed) {
+            Some("battery") => thing["reserve"] = self.pick(&[-1, 0, 1, 2]).into(),
+            Some("pump") => thing["max_kpa"] = self.amount(1e5).into(),
+            Some("food" | "solar") => {
+                thing =
+                    json!({ "kind": "radiator", "area_m2": self.amount(100.0), "w_per_m2_k": kpa });
+            }
+            _ => {}
+        }
         let is = |kinds: &[&str]| kinds.iter().any(|&kind| thing["kind"] == kind);
         let has_two_ends = is(&["transformer", "pump", "valve", "regulator"]);
         if is(&["pump", "valve", "regulator", "vent", "scrubber", "cooler"]) && self.one_in(2) {
@@ -142,6 +157,12 @@ impl Designer {
         if self.one_in(2) {
             station["outside"] = self.air(150.0);
         }
+        if self.detailed {
+            station["flow"] = "finite".into();
+            let emissivity = self.amount(1.0).min(1.0);
+            station["walls"] =
+                json!({ "w_per_m2_k": self.amount(100.0), "emissivity": emissivity });
+        }
         json!({
             "station": station,
             "fill": (0..4).map(|_| json!({ "from": self.pos(), "to": self.pos(), "air": self.air(300.0) })).collect::<Value>(),
@@ -154,5 +175,19 @@ impl Designer {
 
 /// A scenario's keys as its text.
 pub fn to_toml(keys: &Value) -> String {
-    toml::to_string(keys).unwrap()
+    toml::to_string(&toml_value(keys)).unwrap()
+}
+
+/// With the `arbitrary_precision` of `serde_json`, serde would write each number as a table.
+fn toml_value(value: &Value) -> toml::Value {
+    match value {
+        Value::Number(number) => {
+            number.as_i64().map_or_else(|| number.as_f64().unwrap().into(), toml::Value::from)
+        }
+        Value::Array(items) => toml::Value::Array(items.iter().map(toml_value).collect()),
+        Value::Object(keys) => toml::Value::Table(
+            keys.iter().map(|(key, value)| (key.clone(), toml_value(value))).collect(),
+        ),
+        other => toml::Value::try_from(other).unwrap(),
+    }
 }

@@ -6,8 +6,8 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_simloop::prelude::*;
 use bevy_simloop::scenario::{Scenario, reading};
-use bevy_simloop::station::{GAS_CONSTANT, StationPlugin};
-use bevy_simloop::{Harness, Snapshot};
+use bevy_simloop::station::{GAS_CONSTANT, Phase, StationPlugin};
+use bevy_simloop::{Harness, Snapshot, StepMessage};
 use serde_json::Value;
 
 /// The heat capacity of a mole of the default air.
@@ -40,6 +40,24 @@ pub fn add_station(app: &mut App) -> &mut App {
 pub fn assert_near(what: &str, found: f64, expected: f64) {
     let near = (found - expected).abs() <= 1e-9 * expected.abs();
     assert!(near, "{what} is {found}, not {expected}");
+}
+
+/// The step messages of one type that have been sent so far. [`Heard::listen`] adds it to an app.
+#[derive(Resource)]
+pub struct Heard<M: StepMessage>(pub Vec<M>);
+
+impl<M: StepMessage + Clone> Heard<M> {
+    pub fn listen(app: &mut App) {
+        let hear = |mut messages: StepReader<M>, mut heard: ResMut<Self>| {
+            heard.0.extend(messages.read().cloned());
+        };
+        app.insert_resource(Self(Vec::new())).add_systems(Tick, hear.in_set(Phase::Finish));
+    }
+
+    /// Takes the messages since the last call.
+    pub fn take(rig: &mut Rig) -> Vec<M> {
+        std::mem::take(&mut rig.get_mut::<Self>().0)
+    }
 }
 
 pub struct Rig(Harness);

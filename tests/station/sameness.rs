@@ -18,18 +18,18 @@ fn the_demo_has_its_golden_hash() {
     app.run_ticks(1800).unwrap();
     assert_eq!(
         StateHash::of(app.world()).unwrap().to_string(),
-        "a23834c5d11e2ce8",
+        "881ce45c2cc1a473",
         "The demo's state has changed. If you did not mean to change a result, this is a bug. If you \
          changed the demo, a model or what is saved, put the hash that `simloop run --ticks 1800` \
          prints here. For all but the demo, raise `MODEL` in \
-         src/runtime/state/journal.rs too, so that old journals are not held to the new results."
+         src/runtime/journal/record.rs too, so that old journals are not held to the new results."
     );
 }
 
 #[test]
 fn random_stations_with_random_events_pass_verify() {
-    for seed in 0..8 {
-        let mut designer = Designer::new(seed, seed % 2 == 1);
+    for seed in 0..12 {
+        let mut designer = Designer::new(seed, seed % 2 == 1).detailed(seed >= 8);
         let mut keys = designer.station();
         let event = |index: u64| {
             let mut event = designer.edit();
@@ -41,7 +41,9 @@ fn random_stations_with_random_events_pass_verify() {
         let verdict =
             verify(96, |app| Ok(scenario.set_up(add_station(app).world_mut()).map(drop)?));
         let verdict = verdict.unwrap();
-        assert!(verdict.agrees(), "seed {seed}:\n{verdict}");
+        // Some random edits are refused, which is listed too. Nothing may panic or fail.
+        let only_refusals = verdict.faults.iter().all(|fault| fault.place == "the agenda");
+        assert!(verdict.agrees() && only_refusals, "seed {seed}:\n{verdict}");
     }
 }
 
@@ -88,8 +90,8 @@ fn assert_alike(path: &str, found: &Value, expected: &Value) {
 
 #[test]
 fn readings_do_not_depend_on_the_order_of_spawning_or_laying() {
-    for seed in 0..12 {
-        let mut keys = Designer::new(seed, false).station();
+    for seed in 0..16 {
+        let mut keys = Designer::new(seed, false).detailed(seed >= 12).station();
         let mut forward = Rig::new(&to_toml(&keys));
         for list in ["thing", "cable", "pipe"] {
             keys[list].as_array_mut().unwrap().reverse();

@@ -2,8 +2,7 @@
 
 use std::hint::black_box;
 
-use bevy_ecs::schedule::{MultiThreadedExecutor, SingleThreadedExecutor};
-use bevy_simloop::StateHash;
+use bevy_ecs::schedule::{MultiThreadedExecutor, SingleThreadedExecutor, SystemExecutor};
 use bevy_simloop::city::{Cell, JumpPointSearch};
 use bevy_simloop::prelude::*;
 use bevy_simloop::station::{Atmosphere, Tile};
@@ -11,29 +10,31 @@ use grid_pathfinding::PathingGrid;
 use grid_util::grid::ValueGrid;
 use grid_util::point::Point;
 
-use crate::data::{assert_close, real_station};
+use crate::data::assert_close;
 use crate::devices::{Boxed, Ours, Side};
 use crate::flecs::Flecs;
 use crate::hall::{Copies, Entities, TICK_S, amounts, floor, restless_hall, station};
 use crate::hecs::Hecs;
 use crate::plain_air::Adding;
 use crate::race::{Race, race};
-use crate::steps::{STEPS, Stepped};
+use crate::steps::{Stepped, Systems};
 use crate::streets::{AStar, Queries};
-use crate::world;
+use crate::{large_station, world};
 
 /// Each figure's name, the least that is aimed at, and its result.
-type Figures = Vec<(&'static str, f64, Race)>;
+pub type Figures = Vec<(&'static str, f64, Race)>;
 type Contest = fn() -> Figures;
 
-/// The last is run only when it is named.
-pub const ALL: [(&str, Contest); 6] = [
+pub const ALL: [(&str, Contest); 9] = [
     ("steps", steps),
-    ("things", || things(2)),
+    ("overlap", overlap),
+    ("things", spread_things),
+    ("crowded", crowded_things),
     ("gas", gas),
+    ("rooms", large_station::small_rooms),
     ("paths", paths),
-    ("threads", threads),
-    ("things-spread-out", || things(10)),
+    ("threads", large_station::threads),
+    ("changes", large_station::one_change),
 ];
 
 /// The race against whichever way of the other side did best.
@@ -41,21 +42,52 @@ fn fastest<const N: usize>(ways: [Race; N]) -> Race {
     ways.into_iter().min_by(|a, b| a.ratio.total_cmp(&b.ratio)).unwrap()
 }
 
+fn against_stock(systems: Systems, executor: impl SystemExecutor + 'static) -> Race {
+    let (mut ours, mut stock) = (Stepped::ours(systems), Stepped::stock(systems, executor));
+    let result = race(systems.steps(), || ours.run(), || stock.run());
+    assert!(ours.output() == stock.output(), "both sides should compute the same");
+    result
+}
+
 fn steps() -> Figures {
-    let against = |mut stock: Stepped| {
-        let mut ours = Stepped::ours(41);
-        let result = race(STEPS, || ours.run(), || stock.run());
-        assert_eq!(ours.runs(), stock.runs());
-        result
-    };
     vec![
-        ("step_vs_bevy_single", 0.9, against(Stepped::stock(41, SingleThreadedExecutor::new()))),
-        ("step_vs_bevy_multi", 30.0, against(Stepped::stock(41, MultiThreadedExecutor::new()))),
+        ("step_vs_bevy_single", 0.9, against_stock(41.into(), SingleThreadedExecutor::new())),
+        ("step_vs_bevy_multi", 30.0, against_stock(41.into(), MultiThreadedExecutor::new())),
     ]
 }
 
+fn overlap() -> Figures {
+    let (alone, mixed) = (Systems { trivial: 0, costly: 16 }, Systems { trivial: 41, costly: 4 });
+    let both_executors = [
+        against_stock(mixed, SingleThreadedExecutor::new()),
+        against_stock(mixed, MultiThreadedExecutor::new()),
+    ];
+    vec![
+        ("overlap_16_vs_bevy", 1.0, against_stock(alone, MultiThreadedExecutor::new())),
+        ("overlap_4_vs_bevy", 1.2, fastest(both_executors)),
+    ]
+}
+
+/// The devices are spread over a quarter of a million cells.
+fn spread_things() -> Figures {
+    let names =
+        ["things_32k_vs_boxed", "things_1m_vs_boxed", "things_1m_vs_hecs", "things_1m_vs_flecs"];
+    things(10, names, [2.0, 8.0, 0.8, 0.8])
+}
+
+/// The cells stay in the cache here, so this measures dispatch alone.
+fn crowded_things() -> Figures {
+    let names = [
+        "crowded_32k_vs_boxed",
+        "crowded_1m_vs_boxed",
+        "crowded_1m_vs_hecs",
+        "crowded_1m_vs_flecs",
+    ];
+    things(2, names, [1.5, 8.0, 1.0, 1.0])
+}
+
 /// The devices stand on the real station, `times` × `times` over.
-fn things(times: u32) -> Figures {
+fn things(times: u32, names: [&'static str; 4], aims: [f64; 4]) -> Figures {
     fn against<S: Side>(
         (count, times, ticks): (usize, u32, u32),
         new: impl Fn(&Ours) -> S,
@@ -67,20 +99,13 @@ fn things(times: u32) -> Figures {
         result
     }
     let (few, many) = ((1 << 15, times, 128), (1 << 20, times, 12));
-    vec![
-        ("things_32k_vs_boxed", 1.5, against(few, Boxed::new)),
-        ("things_1m_vs_boxed", 8.0, against(many, Boxed::new)),
-        (
-            "things_1m_vs_hecs",
-            1.0,
-            fastest(Adding::ALL.map(|it| against(many, |ours| Hecs::new(ours, it)))),
-        ),
-        (
-            "things_1m_vs_flecs",
-            1.0,
-            fastest(Adding::ALL.map(|it| against(many, |ours| Flecs::new(ours, it)))),
-        ),
-    ]
+    let races = [
+        against(few, Boxed::new),
+        against(many, Boxed::new),
+        fastest(Adding::ALL.map(|adding| against(many, |ours| Hecs::new(ours, adding)))),
+        fastest(Adding::ALL.map(|adding| against(many, |ours| Flecs::new(ours, adding)))),
+    ];
+    (0..races.len()).map(|row| (names[row], aims[row], races[row])).collect()
 }
 
 fn gas() -> Figures {
@@ -141,20 +166,4 @@ fn paths() -> Figures {
         })
     });
     vec![("paths_vs_astar", 20.0, astar), ("paths_vs_jps", 5.0, fastest(jps))]
-}
-
-fn threads() -> Figures {
-    const TICKS: u32 = 30;
-    let scenario = world::heated(real_station(10), 32_768);
-    let [mut two, mut one] = [2, 1].map(|threads| {
-        let mut app = world::app(Pool::new(threads), 30);
-        world::set_up(&mut app, &scenario);
-        app
-    });
-    let ticks = u64::from(TICKS);
-    let result = race(TICKS, || two.run_ticks(ticks).unwrap(), || one.run_ticks(ticks).unwrap());
-    assert_eq!(StateHash::of(two.world()).unwrap(), StateHash::of(one.world()).unwrap());
-    let totals = two.world().resource::<Atmosphere>().totals();
-    assert!(totals.awake_cells * 10 > totals.cells * 8, "most of the station should be awake");
-    vec![("threads_2_vs_1", 1.6, result)]
 }

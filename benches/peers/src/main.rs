@@ -6,6 +6,8 @@ pub mod data;
 pub mod devices;
 #[path = "../../scenes/hall.rs"]
 pub mod hall;
+#[path = "../../scenes/lived_in.rs"]
+pub mod lived_in;
 #[path = "../../scenes/steps.rs"]
 pub mod steps;
 #[path = "../../scenes/streets.rs"]
@@ -16,6 +18,7 @@ pub mod world;
 mod contests;
 mod flecs;
 mod hecs;
+mod large_station;
 mod plain_air;
 mod race;
 
@@ -28,7 +31,7 @@ struct Arguments {
     /// Print one JSON object instead of the table
     #[arg(long)]
     json: bool,
-    /// Run only these groups [default: all but things-spread-out]
+    /// Run only these groups [default: all]
     #[arg(value_parser = contests::ALL.map(|it| it.0))]
     groups: Vec<String>,
 }
@@ -40,12 +43,10 @@ fn main() {
     if !json {
         println!("{:<22}{:>10}{:>8}{:>14}{:>14}", "name", "figure", "aim", "ours", "other side");
     }
-    let usual = contests::ALL.len() - 1;
-    let is_chosen =
-        |index, name| groups.iter().any(|it| it == name) || groups.is_empty() && index < usual;
-    let chosen = contests::ALL.iter().enumerate().filter(|(index, it)| is_chosen(*index, it.0));
+    let is_chosen = |name| groups.is_empty() || groups.iter().any(|group| group == name);
+    let chosen = contests::ALL.iter().filter(|(name, _)| is_chosen(*name));
     let mut figures = Map::new();
-    for (name, aim, result) in chosen.flat_map(|(_, (_, contest))| contest()) {
+    for (name, aim, result) in chosen.flat_map(|(_, contest)| contest()) {
         if !json {
             let race::Race { ratio, ours, theirs } = result;
             let short = if ratio < aim { "  short of its aim" } else { "" };

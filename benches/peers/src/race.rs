@@ -17,11 +17,21 @@ pub struct Race {
 /// Each call of a side does `units` of work. Each is called equally often, once untimed first, and
 /// they take turns to go first.
 pub fn race(units: u32, mut ours: impl FnMut(), mut theirs: impl FnMut()) -> Race {
-    let time = |side: &mut dyn FnMut()| {
+    let seconds = |side: &mut dyn FnMut()| {
         let start = Instant::now();
         side();
-        start.elapsed().as_secs_f64() / f64::from(units)
+        start.elapsed().as_secs_f64()
     };
+    race_parts(units, || seconds(&mut ours), || seconds(&mut theirs))
+}
+
+/// Like [`race`], for sides that time a part of their work themselves, and return its seconds.
+pub fn race_parts(
+    units: u32,
+    mut ours: impl FnMut() -> f64,
+    mut theirs: impl FnMut() -> f64,
+) -> Race {
+    let time = |side: &mut dyn FnMut() -> f64| side() / f64::from(units);
     let round = |round: usize| {
         if round.is_multiple_of(2) {
             return (time(&mut ours), time(&mut theirs));

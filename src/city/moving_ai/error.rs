@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::MAX_BYTES;
-use crate::city::streets::{MapSizeError, OutsideMapError};
+use crate::path::{MapSizeError, OutsideMapError};
 use crate::scenario::FileError;
 
 /// A street map or a query file cannot be read. It is shown as the line and the cause.
@@ -42,7 +42,7 @@ pub(super) enum Cause {
     #[error(transparent)]
     Size(MapSizeError),
     #[error(
-        "{} in column {column} is not a tile: `.` and `G` are open; `@`, `O`, `T`, `S` and `W` are \
+        "{} in column {column} is not a tile: `.`, `G` and `S` are open; `@`, `O`, `T` and `W` are \
          closed",
         name(*tile)
     )]

@@ -1,20 +1,22 @@
 //! Clean files, files as people save them, and damaged ones.
 
 use super::{Cell, MAX_BYTES, PathQuery, StreetMap, parse_map, parse_queries};
-use crate::city::streets::tests::Dice;
+use crate::path::TestRng;
 
 const MAP: &str = "type octile\nheight 2\nwidth 4\nmap\n.G@O\nTSW.\n";
 const QUERIES: &str =
     "version 1\n0\ta.map\t4\t2\t0\t0\t1\t0\t1.00000000\n7\ta.map\t4\t2\t3\t1\t2\t0\t2.5\n";
 
 fn map() -> StreetMap {
-    StreetMap::from_fn(4, 2, |cell| matches!([cell.x, cell.y], [0 | 1, 0] | [3, 1])).unwrap()
+    StreetMap::from_fn(4, 2, |cell| matches!([cell.x, cell.y], [0 | 1, 0] | [1 | 3, 1])).unwrap()
 }
 
 fn queries() -> Vec<PathQuery> {
+    let query =
+        |line, start, goal, length| PathQuery { line, start, goal, length, tolerance: 1e-4 };
     vec![
-        PathQuery { line: 2, start: Cell::new(0, 0), goal: Cell::new(1, 0), length: 1.0 },
-        PathQuery { line: 3, start: Cell::new(3, 1), goal: Cell::new(2, 0), length: 2.5 },
+        query(2, Cell::new(0, 0), Cell::new(1, 0), 1.0),
+        query(3, Cell::new(3, 1), Cell::new(2, 0), 2.5),
     ]
 }
 
@@ -36,6 +38,28 @@ fn files_as_people_save_them_read_like_clean_ones() {
         };
         assert_eq!(parse_map(&save(MAP)), Ok(map()));
         assert_eq!(parse_queries(&save(QUERIES), &map()), Ok(queries()));
+    }
+}
+
+#[test]
+fn the_tolerance_is_the_last_place_that_the_file_gives() {
+    for (lengths, tolerances) in [
+        ("1.41 2.00 437.07 1200.50", &[0.01; 4][..]),
+        ("1.41 2 437.07 416.4 98.99 212.13", &[0.01; 6]),
+        (
+            "4 3.41421 72.1127 421.69 810.316 1204.15 1300",
+            &[1e-4, 1e-4, 1e-4, 1e-3, 1e-3, 0.01, 0.01],
+        ),
+        ("2.41421356 3 812.50000000", &[1e-4; 3]),
+        ("1.41 2.83 1.5100000000000002", &[0.01, 0.01, 1e-4]),
+        ("4.2169e+02 1.41421E0", &[1e-3, 1e-4]),
+        ("1.4 3", &[0.05; 2]),
+        ("3 0", &[0.05; 2]),
+    ] {
+        let lines = lengths.split(' ').map(|length| format!("0 a 4 2 0 0 1 0 {length}\n"));
+        let queries = parse_queries(&format!("version 1\n{}", String::from_iter(lines)), &map());
+        let found: Vec<f64> = queries.unwrap().iter().map(|query| query.tolerance).collect();
+        assert_eq!(found, tolerances, "{lengths}");
     }
 }
 
@@ -89,15 +113,15 @@ fn a_file_over_the_limit_is_refused() {
     }
 }
 
-fn damage(text: &str, dice: &mut Dice) -> String {
+fn damage(text: &str, rng: &mut TestRng) -> String {
     let scraps =
         ["", "\n", "\r", "\t", " ", "\0", "\u{feff}", "界", ".", "@", "-", "0", "9", "1e999"];
     let mut text: Vec<_> = text.chars().collect();
-    for _ in 0..=dice.below(3) {
-        let from = dice.below(text.len() as u32 + 1) as usize;
-        let to = text.len().min(from + [0, 1, 1, 5, 500][dice.below(5) as usize]);
-        let scrap = scraps[dice.below(scraps.len() as u32) as usize];
-        text.splice(from..to, scrap.repeat([1, 1, 9, 300][dice.below(4) as usize]).chars());
+    for _ in 0..=rng.below(3) {
+        let from = rng.below(text.len() as u32 + 1) as usize;
+        let to = text.len().min(from + [0, 1, 1, 5, 500][rng.below(5) as usize]);
+        let scrap = scraps[rng.below(scraps.len() as u32) as usize];
+        text.splice(from..to, scrap.repeat([1, 1, 9, 300][rng.below(4) as usize]).chars());
     }
     text.into_iter().collect()
 }
@@ -105,10 +129,10 @@ fn damage(text: &str, dice: &mut Dice) -> String {
 #[test]
 fn damaged_files_give_a_sound_result_or_a_short_error_on_one_of_their_lines() {
     let (map, mut accepted) = (map(), 0);
-    for mut dice in (0..10_000).map(Dice::new) {
-        let (map_text, query_text) = (damage(MAP, &mut dice), damage(QUERIES, &mut dice));
+    for mut rng in (0..10_000).map(TestRng::new) {
+        let (map_text, query_text) = (damage(MAP, &mut rng), damage(QUERIES, &mut rng));
         let map_read = parse_map(&map_text).map(|map| {
-            assert_eq!(map.open_count() as usize, map_text.matches(['.', 'G']).count());
+            assert_eq!(map.open_count() as usize, map_text.matches(['.', 'G', 'S']).count());
         });
         let queries_read = parse_queries(&query_text, &map).map(|queries| {
             let fits = |q: &PathQuery| map.check(q.start).and(map.check(q.goal)).is_ok();

@@ -3,13 +3,18 @@
 //! Which step systems are failing or quarantined is saved state. Messages and counts are not.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::board::{Activity, Cadence, Slot};
+use super::activity::{Activity, Cadence, GuardedSystem};
+use crate::runtime::resources::DefaultResources;
+use crate::runtime::save::parts::SavedPart;
+use crate::runtime::save::restore::Restoring;
+use crate::runtime::save::system_paths::{RenamedSystems, released_name};
 use crate::runtime::state::clock::SimClock;
-use crate::runtime::state::parts::SavedPart;
+use crate::runtime::unwind::attempt;
 
 /// Past this many entries, further faults of things and jobs are only counted.
 const MOST_LISTED: usize = 1024;
@@ -19,7 +24,8 @@ pub(super) const MANAGER: &str = "manager";
 
 /// What becomes of a system that panics or returns an error. The systems after it always run.
 ///
-/// What it wrote before it failed is not undone, and the commands that it queued still apply.
+/// What it wrote before it failed is not undone, and the commands that it queued still apply. One
+/// of those that fails is a failure of the system, and the others apply all the same.
 /// With `panic = "abort"` nothing can be caught, and a panic ends the program.
 #[derive(Resource, Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -81,9 +87,23 @@ enum Scope {
 }
 
 /// Every fault so far. Each is logged once, and then counted here.
+///
+/// ```
+/// # use bevy_simloop::{Harness, prelude::*};
+/// fn flood() -> bevy_ecs::error::Result {
+///     Err("the dam broke".into())
+/// }
+/// let mut sim = Harness::new();
+/// sim.add_systems(GameSimulation, flood).run_steps(10)?;
+/// let fault = sim.get::<Faults>().iter().next().unwrap();
+/// assert!(fault.who.ends_with("flood") && fault.count == 3 && fault.quarantined);
+/// # Ok::<(), bevy_simloop::RunError>(())
+/// ```
 #[derive(Resource, Debug)]
 pub struct Faults {
     entries: BTreeMap<(String, String), Fault>,
+    /// The entries from before the last load, in case that load is taken back.
+    before_load: BTreeMap<(String, String), Fault>,
     unlisted: u64,
     halted: bool,
     /// Whether an awake or start hook was released, and has not run again yet.
@@ -93,9 +113,10 @@ pub struct Faults {
 
 impl FromWorld for Faults {
     fn from_world(world: &mut World) -> Self {
-        let activity = world.get_resource_or_init::<Activity>().clone();
+        let activity = world.resource_or_default::<Activity>().clone();
         Self {
             entries: BTreeMap::new(),
+            before_load: BTreeMap::new(),
             unlisted: 0,
             halted: false,
             start_released: false,
@@ -169,7 +190,19 @@ impl Faults {
 
     fn changed(&mut self) {
         self.halted = self.entries.values().any(|fault| fault.halted);
+        for system in self.activity.0.systems().iter() {
+            self.tell_guard(system);
+        }
         self.activity.raise_epoch();
+    }
+
+    /// Copies what the list says of `system` to where its guard reads it.
+    pub(super) fn tell_guard(&self, system: &GuardedSystem) {
+        let fault = self.get(&system.name, &system.schedule);
+        let quarantined = fault.is_some_and(|fault| fault.quarantined)
+            || system.manager.is_some_and(|manager| self.manager_is_quarantined(manager));
+        system.quarantined.store(quarantined, Relaxed);
+        system.failing.store(fault.is_some_and(|fault| fault.streak > 0), Relaxed);
     }
 
     /// Counts a failure of something that runs again and again, and applies `policy`.
@@ -206,23 +239,25 @@ impl Faults {
     }
 
     #[cold]
-    pub(super) fn system_failed(world: &mut World, slot: &Slot, message: &str) {
+    pub(super) fn system_failed(world: &mut World, system: &GuardedSystem, message: &str) {
         let step = world.resource::<SimClock>().frame_index();
-        let policy = match slot.cadence {
-            _ if slot.critical => FaultPolicy::Halt,
+        let policy = match system.cadence {
+            _ if system.critical => FaultPolicy::Halt,
             Cadence::Once => FaultPolicy::QuarantineAfter(1),
             _ => *world.resource::<FaultPolicy>(),
         };
-        let (who, place, message) = match slot.manager.filter(|_| slot.cadence == Cadence::Once) {
+        let (who, place, message) = match system.manager.filter(|_| system.cadence == Cadence::Once)
+        {
             Some(manager) => {
-                (manager, MANAGER, &*format!("{} in {}: {message}", slot.name, slot.schedule))
+                (manager, MANAGER, &*format!("{} in {}: {message}", system.name, system.schedule))
             }
-            None => (&*slot.name, &*slot.schedule, message),
+            None => (&*system.name, &*system.schedule, message),
         };
         let mut faults = world.resource_mut::<Self>();
         let fault = faults.fail(who, place, step, message, policy);
-        fault.manager = slot.manager;
-        fault.scope = match slot.cadence {
+        fault.manager = system.manager;
+        system.failing.store(fault.streak > 0, Relaxed);
+        fault.scope = match system.cadence {
             Cadence::Step => Scope::Saved,
             Cadence::Frame => Scope::App,
             Cadence::Once => Scope::Start,
@@ -233,6 +268,19 @@ impl Faults {
     pub(crate) fn halt(world: &mut World, who: &str, place: &str, message: &str) {
         let step = world.resource::<SimClock>().frame_index();
         world.resource_mut::<Self>().fail(who, place, step, message, FaultPolicy::Halt);
+    }
+
+    /// The entries that a load drops or replaces.
+    pub(crate) fn of_the_world(&self) -> Vec<Fault> {
+        let is_worlds = |fault: &&Fault| matches!(fault.scope, Scope::World | Scope::Saved);
+        self.iter().filter(is_worlds).cloned().collect()
+    }
+
+    /// Puts back such entries, with the messages, counts and halts that a save doesn't hold.
+    pub(crate) fn put_back(&mut self, faults: &[Fault]) {
+        self.entries.retain(|_, fault| matches!(fault.scope, Scope::App | Scope::Start));
+        faults.iter().for_each(|fault| *self.entry(&fault.who, &fault.place) = fault.clone());
+        self.changed();
     }
 
     pub(crate) fn take_start_released(&mut self) -> bool {
@@ -254,17 +302,13 @@ impl Faults {
         self.is_quarantined(manager, MANAGER)
     }
 
-    pub(super) fn is_failing(&self, slot: &Slot) -> bool {
-        self.get(&slot.name, &slot.schedule).is_some_and(|fault| fault.streak > 0)
-    }
-
     /// Releases all that is called `name`, whose path ends in it, or that is in the manager of
     /// that name. Returns whether any was.
-    pub(super) fn release(&mut self, name: &str) -> bool {
+    pub(crate) fn release(&mut self, name: &str) -> bool {
         let mut released = false;
-        for fault in self.entries.values_mut().filter(|it| it.quarantined || it.halted) {
+        for fault in self.entries.values_mut().filter(|fault| fault.quarantined || fault.halted) {
             let path = fault.who.strip_suffix(name);
-            if path.is_some_and(|it| it.is_empty() || it.ends_with("::"))
+            if path.is_some_and(|module| module.is_empty() || module.ends_with("::"))
                 || self.activity.manager_of(&fault.who, &fault.place) == Some(name)
             {
                 (fault.quarantined, fault.halted, fault.streak) = (false, false, 0);
@@ -277,16 +321,32 @@ impl Faults {
     }
 }
 
-/// The saved standing of a step system that failed on its last run.
+/// Triggers `event`. An observer that fails is a fault.
+pub(crate) fn raise<E: for<'a> Event<Trigger<'a>: Default>>(world: &mut World, event: E) {
+    if let Err(failure) = attempt(world, |world| world.trigger(event)) {
+        let who = released_name(std::any::type_name::<E>());
+        Faults::report_now(world, &who, "an observer", &failure);
+    }
+}
+
+/// Lists a failure in a load. If the world is not `whole` after it, that halts it.
+pub(super) fn report_load(world: &mut World, message: &str, whole: bool) {
+    match whole {
+        true => Faults::report_now(world, "a load", "a hook or an observer", message),
+        false => Faults::halt(world, "a load", "a world that is now half replaced", message),
+    }
+}
+
+/// What a save holds of a step system that failed on its last run.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Standing {
+pub(super) struct SavedFailure {
     system: String,
     schedule: String,
     failures: u32,
     quarantined: bool,
 }
 
-impl SavedPart for Standing {
+impl SavedPart for SavedFailure {
     type Saved = Vec<Self>;
 
     fn save(world: &World) -> Option<impl Serialize> {
@@ -303,10 +363,18 @@ impl SavedPart for Standing {
 
     fn restore(world: &mut World, saved: Option<Self::Saved>) {
         let step = world.resource::<SimClock>().frame_index();
-        let mut faults = world.resource_mut::<Faults>();
+        let (mut saved, renamed) = (saved.unwrap_or_default(), world.resource::<RenamedSystems>());
+        saved.iter_mut().for_each(|failure| failure.system = renamed.current(&failure.system));
+        let is_taken_back = world.resource::<Restoring>().is_taking_back();
+        let faults = world.resource_mut::<Faults>().into_inner();
+        if is_taken_back {
+            faults.entries = std::mem::take(&mut faults.before_load);
+            return faults.changed();
+        }
+        faults.before_load = faults.entries.clone();
         faults.entries.retain(|_, fault| matches!(fault.scope, Scope::App | Scope::Start));
         faults.unlisted = 0;
-        for Self { system, schedule, failures, quarantined } in saved.into_iter().flatten() {
+        for Self { system, schedule, failures, quarantined } in saved {
             let manager = faults.activity.manager_of(&system, &schedule);
             let fault = faults.count(&system, &schedule, step, "it failed before the save");
             (fault.count, fault.streak) = (failures.into(), failures);

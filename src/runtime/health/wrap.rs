@@ -2,61 +2,93 @@
 //! whenever, and an executor that catches what goes wrong in run conditions.
 
 use std::any::{Any, TypeId};
-use std::cell::RefCell;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use bevy_ecs::error::{ErrorContext, match_severity};
+use bevy_ecs::error::ErrorContext;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::graph::{DiGraph, Direction};
 use bevy_ecs::schedule::{
-    FixedBitSet, FlattenedDependencies, NodeId, ScheduleBuildError, ScheduleBuildPass,
-    ScheduleGraph, SingleThreadedExecutor, SystemExecutor, SystemKey, SystemSchedule, SystemSetKey,
-    SystemWithAccess, Systems,
+    FixedBitSet, FlattenedDependencies, InternedScheduleLabel, NodeId, ScheduleBuildError,
+    ScheduleBuildPass, ScheduleGraph, SingleThreadedExecutor, SystemExecutor, SystemKey,
+    SystemSchedule, SystemSetKey, SystemWithAccess, Systems,
 };
+use bevy_ecs::system::ScheduleSystem;
 use bevy_platform::collections::{HashMap, HashSet};
 use bevy_platform::hash::FixedHasher;
 use indexmap::IndexSet;
 
-use super::board::{Activity, Cadence, Slot};
-use super::catch::{catch_panic, describe};
+use super::activity::{Activity, Cadence, GuardedSystem};
 use super::faults::Faults;
 use super::guard::Guard;
 use super::schedules::{Critical, Guards, Manager};
+use super::{conditions, nested};
+use crate::runtime::save::system_paths::released_name;
+use crate::runtime::unwind::catch::catch_panic;
+use crate::runtime::unwind::incidents::{Mark, note, with_own_handler};
 
-pub(super) fn install(schedule: &mut Schedule, cadence: Cadence) {
-    let name = format!("{:?}", schedule.label());
+/// Adds a build pass that comes after the guards', and returns what must follow each run.
+pub(crate) type Extension = fn(&mut Schedule) -> AfterRun;
+pub(crate) type AfterRun = Box<dyn Fn(&mut World) + Send + Sync>;
+
+pub(super) fn install(schedule: &mut Schedule, cadence: Cadence, extension: Option<Extension>) {
+    let label = schedule.label();
+    schedule.add_build_pass(Wrap { label, cadence: Some(cadence) });
+    let after_run = extension.map(|extend| extend(schedule));
     schedule
-        .set_executor(Executor { inner: SingleThreadedExecutor::new(), schedule: name.clone() })
-        .add_build_pass(Wrap {
-            schedule: name,
-            cadence,
-            wrapped: HashSet::new(),
-            names: HashMap::new(),
-        })
+        .set_executor(Executor { inner: SingleThreadedExecutor::new(), label, after_run })
         // Any change makes a schedule that was already built go through its passes again.
         .configure_sets(Critical);
 }
 
+/// Leaves the schedule as it is, unless it comes to be built inside a step.
+pub(super) fn install_if_nested(schedule: &mut Schedule) {
+    schedule.add_build_pass(Wrap { label: schedule.label(), cadence: None });
+}
+
 #[derive(Debug)]
 struct Wrap {
-    schedule: String,
-    cadence: Cadence,
-    wrapped: HashSet<SystemKey>,
+    label: InternedScheduleLabel,
+    /// There is none for a schedule that nobody has asked to guard.
+    cadence: Option<Cadence>,
+}
+
+/// The systems of one schedule that have their guards. They outlast the pass, which a later
+/// [`install`] replaces.
+#[derive(Default)]
+pub(super) struct Wrapped {
+    keys: HashSet<SystemKey>,
     /// How many systems have each name.
     names: HashMap<String, u32>,
 }
 
-impl Wrap {
-    fn slot(&mut self, world: &World, graph: &ScheduleGraph, key: SystemKey, name: String) -> Slot {
+impl Wrapped {
+    /// The name for the system `key`, unless it has its guard already.
+    fn admit(&mut self, key: SystemKey, path: &str) -> Option<String> {
+        let name = self.keys.insert(key).then(|| released_name(path))?;
         let number = self.names.entry(name.clone()).or_default();
         *number += 1;
-        let mut slot = Slot {
-            name: if *number == 1 { name } else { format!("{name} #{number}") },
-            schedule: self.schedule.clone(),
-            cadence: self.cadence,
+        Some(if *number == 1 { name } else { format!("{name} #{number}") })
+    }
+}
+
+impl Wrap {
+    fn describe(
+        &self,
+        world: &World,
+        graph: &ScheduleGraph,
+        key: SystemKey,
+        name: String,
+    ) -> GuardedSystem {
+        let mut system = GuardedSystem {
+            name,
+            schedule: format!("{:?}", self.label),
+            cadence: self.cadence.unwrap_or(Cadence::Step),
             manager: None,
             phase: None,
             critical: false,
+            quarantined: AtomicBool::new(false),
+            failing: AtomicBool::new(false),
+            runs_beside: AtomicBool::new(false),
             runs: AtomicU64::new(0),
             total_ns: AtomicU64::new(0),
             longest_ns: AtomicU64::new(0),
@@ -69,11 +101,15 @@ impl Wrap {
                 continue;
             };
             let any: &dyn Any = set;
-            slot.critical |= any.is::<Critical>();
-            slot.manager = slot.manager.or(any.downcast_ref::<Manager>().map(|it| it.0));
-            slot.phase = slot.phase.or(phases.iter().find(|it| &*it.0 == set).map(|it| it.1));
+            system.critical |= any.is::<Critical>();
+            system.manager =
+                system.manager.or(any.downcast_ref::<Manager>().map(|manager| manager.0));
+            system.phase = system
+                .phase
+                .or(phases.iter().find_map(|&(phase, name)| (&*phase == set).then_some(name)));
         }
-        slot
+        world.resource::<Faults>().tell_guard(&system);
+        system
     }
 }
 
@@ -95,53 +131,54 @@ impl ScheduleBuildPass for Wrap {
         &mut self,
         world: &mut World,
         graph: &mut ScheduleGraph,
-        _: FlattenedDependencies<'_>,
+        dependencies: FlattenedDependencies<'_>,
     ) -> Result<(), ScheduleBuildError> {
+        if self.cadence.is_none() {
+            if !nested::is_inside_step(world) {
+                return Ok(());
+            }
+            nested::order_conflicts(graph, dependencies);
+            conditions::watch(world, graph, self.label);
+        }
+        let mut guards = world.resource_mut::<Guards>();
+        let wrapped = guards.wrapped.entry(self.label).or_default();
         let new: Vec<(SystemKey, String)> = (graph.systems.iter())
             .filter(|(_, system, _)| system.system_type() != TypeId::of::<ApplyDeferred>())
-            .filter(|&(key, ..)| self.wrapped.insert(key))
-            .map(|(key, system, _)| (key, system.name().to_string()))
+            .filter_map(|(key, system, _)| Some((key, wrapped.admit(key, &system.name())?)))
             .collect();
         for (key, name) in new {
-            let slot = self.slot(world, graph, key, name);
-            let board = world.resource::<Activity>().0.clone();
+            let system = self.describe(world, graph, key, name);
+            let activity = world.resource::<Activity>().0.clone();
             let Some(place) = graph.systems.get_mut(key) else { continue };
-            let inner = std::mem::replace(place, SystemWithAccess::new(Box::new(ApplyDeferred)));
-            // Only `Systems::initialize` can record a system's access, so the guard passes
-            // through a list of its own on the way in.
-            let mut list = Systems::default();
-            let guard = list.insert(Box::new(Guard::new(inner, slot, board)), Vec::new());
-            list.initialize(world);
-            if let Some(guard) = list.get_mut(guard) {
-                std::mem::swap(place, guard);
-            }
+            wrap_in_place(world, place, |inner| Box::new(Guard::new(inner, system, activity)));
         }
         Ok(())
     }
 }
 
-thread_local! {
-    /// Failed run conditions, by name and message. An error handler has no other way out.
-    static FAILED: RefCell<Vec<(String, String)>> = const { RefCell::new(Vec::new()) };
-}
-
-fn note_failed_condition(mut error: BevyError, context: ErrorContext) {
-    // Guards pass on only errors that are too mild to be faults.
-    if matches!(context, ErrorContext::System { .. }) {
-        return match_severity(error, context);
+/// Replaces the system at `place` by the wrapper that `wrap` makes of it.
+pub(crate) fn wrap_in_place(
+    world: &mut World,
+    place: &mut SystemWithAccess,
+    wrap: impl FnOnce(SystemWithAccess) -> ScheduleSystem,
+) {
+    let inner = std::mem::replace(place, SystemWithAccess::new(Box::new(ApplyDeferred)));
+    // Only `Systems::initialize` can record a system's access, so the wrapper passes through a list
+    // of its own on the way in.
+    let mut list = Systems::default();
+    let key = list.insert(wrap(inner), Vec::new());
+    list.initialize(world);
+    if let Some(wrapper) = list.get_mut(key) {
+        std::mem::swap(place, wrapper);
     }
-    let message = match error.take_payload() {
-        Some(panic) => describe(&*panic),
-        None => error.to_string().trim_end().to_owned(),
-    };
-    FAILED.with_borrow_mut(|failed| failed.push((context.name().to_string(), message)));
 }
 
 /// Bevy's single-threaded executor, with an error handler that never unwinds. A run condition
 /// that fails counts as false.
 struct Executor {
     inner: SingleThreadedExecutor,
-    schedule: String,
+    label: InternedScheduleLabel,
+    after_run: Option<AfterRun>,
 }
 
 impl SystemExecutor for Executor {
@@ -156,15 +193,19 @@ impl SystemExecutor for Executor {
         skip: Option<&FixedBitSet>,
         _: fn(BevyError, ErrorContext),
     ) {
-        let escaped =
-            catch_panic(|| self.inner.run(schedule, world, skip, note_failed_condition)).err();
-        if escaped.is_none() && FAILED.with_borrow(Vec::is_empty) {
-            return;
-        }
-        let escaped = escaped.map(|panic| ("the executor".to_owned(), panic));
-        for (who, message) in FAILED.take().into_iter().chain(escaped) {
-            Faults::report_now(world, &who, &self.schedule, &message);
-        }
+        with_own_handler(world, &mut |world| {
+            let mark = Mark::now();
+            let escaped = catch_panic(|| self.inner.run(schedule, world, skip, note)).err();
+            self.after_run.iter().for_each(|after_run| after_run(world));
+            if !mark.is_clean() {
+                let conditions = mark.take_conditions();
+                let other = mark.take_failure(escaped);
+                let other = other.map(|failure| ("the executor".to_owned(), failure.message));
+                for (who, message) in conditions.into_iter().chain(other) {
+                    Faults::report_now(world, &who, &format!("{:?}", self.label), &message);
+                }
+            }
+        });
     }
 
     fn set_apply_final_deferred(&mut self, apply: bool) {

@@ -7,13 +7,15 @@ use std::time::Instant;
 use bevy_ecs::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::pool::Pool;
 use super::wall_clock::WallClock;
-use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
+use crate::runtime::health::spans::{self, Work};
+use crate::runtime::pool::Pool;
+use crate::runtime::unwind::catch::catch_panic;
 
+/// The jobs that were started since the barrier was last joined.
 #[derive(Default)]
-struct Batch {
+struct FrameJobs {
     pending: usize,
     /// When the worker that finished the last job stopped the stopwatch.
     stopped: Option<Instant>,
@@ -22,18 +24,18 @@ struct Batch {
 
 #[derive(Default)]
 struct Shared {
-    batch: Mutex<Batch>,
+    jobs: Mutex<FrameJobs>,
     finished: Condvar,
 }
 
 impl Shared {
-    fn batch(&self) -> MutexGuard<'_, Batch> {
-        self.batch.lock().unwrap_or_else(PoisonError::into_inner)
+    fn jobs(&self) -> MutexGuard<'_, FrameJobs> {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn join(&self) -> Batch {
-        let batch = self.finished.wait_while(self.batch(), |batch| batch.pending > 0);
-        std::mem::take(&mut batch.unwrap_or_else(PoisonError::into_inner))
+    fn join(&self) -> FrameJobs {
+        let jobs = self.finished.wait_while(self.jobs(), |jobs| jobs.pending > 0);
+        std::mem::take(&mut jobs.unwrap_or_else(PoisonError::into_inner))
     }
 }
 
@@ -42,6 +44,15 @@ impl Shared {
 ///
 /// When they end is a matter of wall time, so they must not change the simulation. Work whose
 /// result matters is a [`Job`](crate::Job).
+///
+/// ```
+/// # use bevy_simloop::{FrameBarrier, Harness};
+/// let (upload, uploaded) = std::sync::mpsc::channel();
+/// let mut sim = Harness::new();
+/// sim.get::<FrameBarrier>().spawn("upload", move || upload.send("scores").unwrap());
+/// sim.frame(std::time::Duration::ZERO);
+/// assert_eq!(uploaded.try_recv(), Ok("scores"));
+/// ```
 #[derive(Resource)]
 pub struct FrameBarrier {
     shared: Arc<Shared>,
@@ -77,14 +88,16 @@ impl FrameBarrier {
             builder.build().expect("the barrier's threads should start")
         });
         let (shared, clock) = (self.shared.clone(), self.clock.clone());
-        shared.batch().pending += 1;
+        shared.jobs().pending += 1;
         workers.spawn(move || {
+            let span = spans::open(Work::Job(name));
             let failure = catch_panic(job).err();
-            let mut batch = shared.batch();
-            batch.failed.extend(failure.map(|message| (name, message)));
-            batch.pending -= 1;
-            if batch.pending == 0 {
-                batch.stopped = Some(clock.now());
+            drop(span);
+            let mut jobs = shared.jobs();
+            jobs.failed.extend(failure.map(|message| (name, message)));
+            jobs.pending -= 1;
+            if jobs.pending == 0 {
+                jobs.stopped = Some(clock.now());
                 shared.finished.notify_all();
             }
         });
@@ -105,11 +118,11 @@ impl FrameBarrier {
 
     /// Waits for all pending jobs, and returns when the last of them ended, if there were any.
     pub(crate) fn join(world: &mut World) -> Option<Instant> {
-        let batch = world.resource::<Self>().shared.join();
-        for (name, message) in batch.failed {
+        let jobs = world.resource::<Self>().shared.join();
+        for (name, message) in jobs.failed {
             Faults::report_now(world, name, "the frame barrier", &message);
         }
-        batch.stopped
+        jobs.stopped
     }
 }
 

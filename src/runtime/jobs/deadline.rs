@@ -14,12 +14,22 @@ use thiserror::Error;
 
 use super::job::{Job, Output, Runner, Task, task};
 use super::workers::{Done, Workers};
-use crate::runtime::health::catch::catch_panic;
 use crate::runtime::health::faults::Faults;
+use crate::runtime::health::spans::{self, Work};
 use crate::runtime::state::id::{SimId, SimIds};
+use crate::runtime::unwind::catch_failure;
+use crate::runtime::unwind::incidents::Failure;
+use crate::runtime::unwind::repair::repair;
 
 const DEFAULT_DEADLINE_STEPS: u32 = 64;
 pub(super) const DEFAULT_CAPACITY: usize = 65_536;
+/// Handing the core to the spare thread and back costs as much as several short jobs, so it works
+/// ahead by this many steps.
+const STEPS_CAUGHT_UP_AT_ONCE: u64 = 8;
+/// How soon a wait for a result looks whether the spare thread has become free.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(1);
+/// A job that holds a step up for longer than this may never end.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Names a requested job, in every run and save alike. Ids sort in the order that results land.
 #[derive(
@@ -105,6 +115,8 @@ pub struct Backlog {
     pub mean_latency: Duration,
     /// The longest such time.
     pub max_latency: Duration,
+    /// The [`Job::NAME`] of a job that the next step is waiting for.
+    pub awaited: Option<&'static str>,
 }
 
 pub(super) struct Pending {
@@ -139,6 +151,8 @@ pub struct Jobs {
     workers: Workers,
     backlog: Backlog,
     total_latency: Duration,
+    /// The job whose long wait was logged last, and how long that wait was.
+    told_of: Option<(JobId, Duration)>,
 }
 
 impl std::fmt::Debug for Jobs {
@@ -162,6 +176,7 @@ impl Default for Jobs {
             workers: Workers::default(),
             backlog: Backlog::default(),
             total_latency: Duration::ZERO,
+            told_of: None,
         }
     }
 }
@@ -214,11 +229,12 @@ impl Jobs {
     /// Depth, slack and latency, for display.
     pub fn backlog(&self) -> Backlog {
         let mean_latency = self.total_latency.div_f64(self.backlog.finished.max(1) as f64);
-        Backlog { slack: self.slack(), mean_latency, ..self.backlog }
+        let awaited = self.awaited().map(|(_, task)| task.work.kind());
+        Backlog { slack: self.slack(), mean_latency, awaited, ..self.backlog }
     }
 
     pub(super) fn runner<J: Job>(&self) -> Runner<J> {
-        let runner = self.runners.get(&TypeId::of::<J>()).and_then(|it| it.downcast_ref());
+        let runner = self.runners.get(&TypeId::of::<J>()).and_then(|any| any.downcast_ref());
         Runner::<J>::clone(runner.unwrap_or_else(|| panic!("call add_job::<{}>", type_name::<J>())))
     }
 
@@ -257,7 +273,7 @@ impl Jobs {
         Some(deadline.saturating_sub(self.now + 1))
     }
 
-    fn take_in(&mut self, done: Done) {
+    fn accept(&mut self, done: Done) {
         let Some(due) = self.due.get_mut(&done.id.deadline) else { return };
         let Ok(index) = due.jobs.binary_search_by_key(&done.id, |job| job.id) else { return };
         let job = &mut due.jobs[index];
@@ -279,33 +295,61 @@ impl Jobs {
             return None;
         }
         while let Some(done) = self.workers.try_result() {
-            self.take_in(done);
+            self.accept(done);
         }
         let slack = self.slack();
         self.backlog.min_slack = self.backlog.min_slack.into_iter().chain(slack).min();
         slack
     }
 
-    /// Runs jobs on this thread, or waits for them, until the next step can run. Gives up, and
-    /// returns false, after about `patience`, so that a frame ends even if a job never does.
-    pub(crate) fn catch_up(&mut self, patience: Duration) -> bool {
-        let started = Instant::now();
+    /// Waits until the next step can run, while a spare thread works on jobs in this one's place.
+    /// Gives up, and returns false, after about `longest_wait`, so that a frame ends even if a job
+    /// never does.
+    pub(crate) fn catch_up(&mut self, longest_wait: Duration) -> bool {
+        let end = Instant::now() + longest_wait;
         while self.poll() == Some(0) {
-            let Some(left) = patience.checked_sub(started.elapsed()) else { return false };
-            if !self.workers.help()
-                && let Some(done) = self.workers.wait_for_result(left)
+            let left = end.saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                return false;
+            }
+            let _span = spans::open(Work::WaitForJobs);
+            if !self.workers.lend_core(self.now + STEPS_CAUGHT_UP_AT_ONCE, end, left)
+                && let Some(done) = self.workers.wait_for_result(left.min(LOOK_AGAIN_AFTER))
             {
-                self.take_in(done);
+                self.accept(done);
             }
         }
         true
     }
 
-    /// With no job threads, runs waiting jobs on this one for about `budget`.
+    /// With no job threads, lets the waiting jobs have this thread's core for about `budget`.
     pub(crate) fn work_if_alone(&mut self, budget: Duration) {
         if self.backlog.depth > 0 && !self.workers.has_threads() {
-            let started = Instant::now();
-            while self.workers.help() && started.elapsed() < budget {}
+            self.workers.lend_core(u64::MAX, Instant::now() + budget, budget + PATIENCE);
+        }
+    }
+
+    /// The earliest job that has not finished, if the next step needs its result.
+    fn awaited(&self) -> Option<(&Pending, &Task)> {
+        let (_, due) = self.due.range(..=self.now + 1).find(|(_, due)| due.unfinished > 0)?;
+        let mut unfinished = due.jobs.iter().filter(|job| job.output.is_none());
+        unfinished.find_map(|job| Some((job, &**job.task.as_ref()?)))
+    }
+
+    /// Names the job that the next step waits for, once that has taken long, and then ever more
+    /// seldom.
+    pub(crate) fn tell_of_long_wait(&mut self) {
+        let Some((job, task)) = self.awaited() else { return };
+        let (id, kind, owner, waited) =
+            (job.id, task.work.kind(), job.owner, job.requested.elapsed());
+        let told = self.told_of.filter(|&(told, _)| told == id);
+        if waited >= told.map_or(PATIENCE, |(_, after)| after * 4) {
+            let owner = owner.map_or(String::new(), |owner| format!(" of the entity {owner}"));
+            let (step, seconds) = (id.deadline, waited.as_secs());
+            tracing::warn!(
+                "step {step} waits for the job `{kind}`{owner}, requested {seconds} s ago"
+            );
+            self.told_of = Some((id, waited));
         }
     }
 
@@ -325,29 +369,35 @@ impl Jobs {
     /// Begins step `frame`: applies the results that are due, all of which must have come.
     #[inline]
     pub(crate) fn apply_due(world: &mut World, frame: u64) {
+        let mut failed: Option<Failure> = None;
         loop {
             let mut jobs = world.resource_mut::<Self>();
             jobs.now = frame;
-            let Some(job) = jobs.pop_due() else { return };
-            job.apply(world);
+            let Some(job) = jobs.pop_due() else { break };
+            failed = failed.into_iter().chain(job.apply(world).err()).reduce(Failure::and);
+        }
+        if let Some(failure) = failed {
+            repair(world, &failure);
         }
     }
 }
 
 impl Pending {
-    fn apply(self, world: &mut World) {
-        let (Some(task), Some(output)) = (self.task, self.output) else { return };
-        let report = |world: &mut World, place, message: String| {
-            Faults::report_now(world, task.work.kind(), place, &message);
-        };
-        let output = output.map_err(|panic| report(world, "a job", panic)).ok();
+    /// Returns the failure of taking the result in, which is listed already.
+    fn apply(self, world: &mut World) -> Result<(), Failure> {
+        let (Some(task), Some(output)) = (self.task, self.output) else { return Ok(()) };
+        let kind = task.work.kind();
+        let mut output =
+            output.map_err(|panic| Faults::report_now(world, kind, "a job", &panic)).ok();
         let owner = self.owner.map(|id| world.resource::<SimIds>().entity(id));
-        if owner != Some(None) {
-            let applied = catch_panic(|| {
-                task.work.apply(self.id, owner.flatten(), output, world);
-                world.flush();
-            });
-            applied.unwrap_or_else(|panic| report(world, "a job's result", panic));
+        if owner == Some(None) {
+            return Ok(());
         }
+        let apply = &mut |world: &mut World| {
+            task.work.apply(self.id, owner.flatten(), output.take(), world)
+        };
+        catch_failure(world, apply).inspect_err(|failure| {
+            Faults::report_now(world, kind, "a job's result", &failure.message)
+        })
     }
 }

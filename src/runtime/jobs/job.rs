@@ -1,26 +1,56 @@
 //! What a kind of deadline job is, and the type-erased form in which the queue holds one.
 
 use std::any::{Any, TypeId};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use rmp_serde::encode;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thiserror::Error;
 
 use super::deadline::{JobId, Jobs};
-use crate::runtime::health::catch::catch_panic;
+use crate::runtime::resources::DefaultResources;
+use crate::runtime::save::msgpack::{self, decode, encode};
 use crate::runtime::sealed::Sealed;
-use crate::runtime::state::save_file::decode;
+use crate::runtime::unwind::catch::catch_panic;
 
 /// A kind of work that runs on another thread, and whose result lands on a fixed step. The type
 /// itself is the input. Refer to entities by [`SimId`](crate::SimId) in it.
 ///
 /// A save holds the input and the snapshot, and a load runs the job again.
+///
+/// ```
+/// # use bevy_ecs::prelude::*;
+/// # use bevy_simloop::{Harness, prelude::*};
+/// # #[derive(Resource)] struct Grain(u64);
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Thresh { sheaves: u64 }
+///
+/// impl Job for Thresh {
+///     const NAME: &'static str = "farm.thresh";
+///     type Snapshot = ();
+///     type Output = u64;
+///
+///     fn run(&self, (): &()) -> u64 {
+///         self.sheaves * 3
+///     }
+///
+///     fn apply(&self, result: JobResult<u64>, world: &mut World) {
+///         world.resource_mut::<Grain>().0 += result.output.unwrap_or(0);
+///     }
+/// }
+///
+/// let mut sim = Harness::new();
+/// sim.insert_resource(Grain(0)).add_job::<Thresh>().run_steps(0)?;
+/// sim.get_mut::<Jobs>().request(JobRequest::new(Thresh { sheaves: 4 }, ().into()).due_in(10))?;
+/// sim.run_steps(9)?;
+/// assert_eq!(sim.get::<Grain>().0, 0);
+/// sim.run_steps(1)?;
+/// assert_eq!(sim.get::<Grain>().0, 12);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Job: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Names the kind in saves and faults, for good.
     const NAME: &'static str;
@@ -68,8 +98,8 @@ pub(super) trait Work: Send + Sync {
     fn kind(&self) -> &'static str;
     fn run(&self) -> Result<Output, String>;
     fn apply(&self, id: JobId, owner: Option<Entity>, output: Option<Output>, world: &mut World);
-    fn write_input(&self) -> Result<Vec<u8>, encode::Error>;
-    fn write_snapshot(&self) -> Result<Vec<u8>, encode::Error>;
+    fn write_input(&self) -> Result<Vec<u8>, msgpack::Error>;
+    fn write_snapshot(&self) -> Result<Vec<u8>, msgpack::Error>;
     /// Equal for jobs that share a snapshot.
     fn snapshot_address(&self) -> usize;
 }
@@ -94,16 +124,17 @@ impl<J: Job> Work for Typed<J> {
     }
 
     fn apply(&self, id: JobId, owner: Option<Entity>, output: Option<Output>, world: &mut World) {
-        let output = output.and_then(|it| it.downcast().ok()).map(|it| *it).ok_or(JobFailed);
+        let output =
+            output.and_then(|any| any.downcast().ok()).map(|boxed| *boxed).ok_or(JobFailed);
         self.input.apply(JobResult { id, owner, output }, world);
     }
 
-    fn write_input(&self) -> Result<Vec<u8>, encode::Error> {
-        rmp_serde::to_vec_named(&self.input)
+    fn write_input(&self) -> Result<Vec<u8>, msgpack::Error> {
+        encode(&self.input)
     }
 
-    fn write_snapshot(&self) -> Result<Vec<u8>, encode::Error> {
-        rmp_serde::to_vec_named(&self.snapshot)
+    fn write_snapshot(&self) -> Result<Vec<u8>, msgpack::Error> {
+        encode(&self.snapshot)
     }
 
     fn snapshot_address(&self) -> usize {
@@ -113,13 +144,14 @@ impl<J: Job> Work for Typed<J> {
 
 /// How a saved job of one kind is read back.
 pub(super) struct Kind {
+    pub(super) name: &'static str,
     type_id: TypeId,
     pub(super) read_snapshot: fn(&[u8]) -> Result<Shared, String>,
     pub(super) read_task: fn(&Jobs, &[u8], Shared) -> Result<Arc<Task>, String>,
 }
 
 #[derive(Resource, Default)]
-pub(super) struct JobKinds(pub(super) BTreeMap<&'static str, Kind>);
+pub(super) struct JobKinds(pub(super) Vec<Kind>);
 
 /// Adds kinds of job to an app.
 pub trait JobAppExt: Sealed {
@@ -145,6 +177,7 @@ impl JobAppExt for App {
         run: impl Fn(&J, &J::Snapshot) -> J::Output + Send + Sync + 'static,
     ) -> &mut Self {
         let kind = Kind {
+            name: J::NAME,
             type_id: TypeId::of::<J>(),
             read_snapshot: |bytes| Ok(Arc::new(decode::<J::Snapshot>(bytes)?)),
             read_task: |jobs, bytes, snapshot| {
@@ -153,12 +186,20 @@ impl JobAppExt for App {
                 Ok(task(input, snapshot, jobs.runner::<J>()))
             },
         };
-        let world = self.world_mut();
-        let earlier = world.get_resource_or_init::<JobKinds>().0.insert(J::NAME, kind);
-        let same = earlier.is_none_or(|earlier| earlier.type_id == TypeId::of::<J>());
-        assert!(same, "two kinds of job are called `{}`", J::NAME);
         let runner: Runner<J> = Arc::new(run);
-        world.get_resource_or_init::<Jobs>().runners.insert(TypeId::of::<J>(), Box::new(runner));
-        self
+        add_kind(self, kind, Box::new(runner))
     }
+}
+
+fn add_kind(app: &mut App, kind: Kind, runner: Box<dyn Any + Send + Sync>) -> &mut App {
+    let type_id = kind.type_id;
+    let kinds = &mut app.resource_or_default::<JobKinds>().into_inner().0;
+    match kinds.iter().find(|earlier| earlier.name == kind.name) {
+        Some(earlier) => {
+            assert!(earlier.type_id == type_id, "two kinds of job are called `{}`", kind.name)
+        }
+        None => kinds.push(kind),
+    }
+    app.resource_or_default::<Jobs>().runners.insert(type_id, runner);
+    app
 }

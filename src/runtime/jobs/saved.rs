@@ -1,19 +1,20 @@
 //! Pending jobs as saved state: their requests, and each distinct snapshot once.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
+use bevy_platform::collections::HashMap;
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_bytes::ByteBuf;
 
 use super::deadline::{DEFAULT_CAPACITY, JobId, Jobs};
 use super::job::{JobKinds, Shared, Task};
+use crate::runtime::save::msgpack;
+use crate::runtime::save::parts::SavedPart;
+use crate::runtime::save::restore::Restored;
 use crate::runtime::state::clock::SimClock;
 use crate::runtime::state::id::SimId;
-use crate::runtime::state::parts::SavedPart;
-use crate::runtime::state::snapshot::Restored;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedJobs {
@@ -33,10 +34,10 @@ struct SavedJob {
 }
 
 impl SavedJobs {
-    fn of(jobs: &Jobs) -> Result<Self, rmp_serde::encode::Error> {
+    fn of(jobs: &Jobs) -> Result<Self, msgpack::Error> {
         let (capacity, requested) = (jobs.capacity, jobs.requested);
         let mut saved = Self { capacity, requested, snapshots: Vec::new(), jobs: Vec::new() };
-        let mut by_address = BTreeMap::new();
+        let mut by_address = HashMap::new();
         for (job, task) in jobs.iter() {
             let (kind, address) = (task.work.kind(), task.work.snapshot_address());
             let snapshot = match by_address.get(&(kind, address)) {
@@ -65,24 +66,25 @@ impl SavedJobs {
     }
 
     fn tasks(&self, world: &World) -> Result<Vec<Arc<Task>>, String> {
-        let mut snapshots: BTreeMap<(&str, usize), Shared> = BTreeMap::new();
+        let mut snapshots: HashMap<(&str, usize), Shared> = HashMap::new();
         let read = |job: &'_ SavedJob| -> Result<Arc<Task>, String> {
-            let (name, kind) = (world.resource::<JobKinds>().0.get_key_value(job.kind.as_str()))
+            let kind = (world.resource::<JobKinds>().0.iter().find(|kind| kind.name == job.kind))
                 .ok_or_else(|| format!("it has a job of the unknown kind `{}`", job.kind))?;
-            let snapshot = match snapshots.get(&(*name, job.snapshot)) {
+            let snapshot = match snapshots.get(&(kind.name, job.snapshot)) {
                 Some(snapshot) => snapshot.clone(),
                 None => {
                     let bytes = self.snapshots.get(job.snapshot).ok_or("a snapshot is missing")?;
                     (kind.read_snapshot)(bytes)?
                 }
             };
-            snapshots.insert((name, job.snapshot), snapshot.clone());
+            snapshots.insert((kind.name, job.snapshot), snapshot.clone());
             (kind.read_task)(world.resource::<Jobs>(), &job.input, snapshot)
         };
         self.jobs.iter().map(read).collect()
     }
 }
 
+/// The queue, written as [`SavedJobs`]. That is made while writing, where it is allowed to fail.
 struct Live<'a>(&'a Jobs);
 
 impl Serialize for Live<'_> {

@@ -41,11 +41,11 @@ impl WallClock {
         self.sleep(time, &crossbeam_channel::never());
     }
 
-    /// Like [`advance`](Self::advance), and wakes early if `bell` rings.
-    pub(crate) fn sleep(&self, time: Duration, bell: &Receiver<()>) {
+    /// Like [`advance`](Self::advance), and wakes early if a message arrives on `wake_up`.
+    pub(crate) fn sleep(&self, time: Duration, wake_up: &Receiver<()>) {
         match &self.fed_ns {
             Some(fed) => drop(fed.fetch_add(time.as_nanos() as u64, Ordering::Relaxed)),
-            None => drop(bell.recv_timeout(time)),
+            None => drop(wake_up.recv_timeout(time)),
         }
     }
 

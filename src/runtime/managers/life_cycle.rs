@@ -7,9 +7,11 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{InternedScheduleLabel, ScheduleLabel};
 use bevy_time::{Real, Time};
 
-use crate::runtime::health::board::Cadence;
+use crate::runtime::command::queue::CommandSender;
+use crate::runtime::health::activity::Cadence;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::health::schedules::{Guards, HealthAppExt, Manager, run_guarded};
+use crate::runtime::resources::DefaultResources;
 use crate::runtime::sealed::Sealed;
 use crate::runtime::stepping::holds::Holds;
 
@@ -65,13 +67,22 @@ pub trait ManagerAppExt: Sealed {
     /// ```
     /// # use bevy_simloop::prelude::*;
     /// # use bevy_ecs::prelude::*;
-    /// # fn open_books() {} fn collect_taxes() {}
-    /// # let mut app = bevy_app::App::new();
-    /// # app.add_plugins(SimLoopPlugins);
+    /// # #[derive(Resource)] struct Funds(u64);
+    /// fn open_books(mut commands: Commands) {
+    ///     commands.insert_resource(Funds(100));
+    /// }
+    /// fn collect_taxes(mut funds: ResMut<Funds>) {
+    ///     funds.0 += 5;
+    /// }
+    ///
     /// const ECONOMY: Manager = Manager("economy");
-    /// app.add_manager(ECONOMY)
+    /// let mut sim = bevy_simloop::Harness::new();
+    /// sim.add_manager(ECONOMY)
     ///     .add_systems(ManagerAwake, open_books.in_set(ECONOMY))
-    ///     .add_systems(Tick, collect_taxes.in_set(ECONOMY));
+    ///     .add_systems(Tick, collect_taxes.in_set(ECONOMY))
+    ///     .run_ticks(2)?;
+    /// assert_eq!(sim.get::<Funds>().0, 110);
+    /// # Ok::<(), bevy_simloop::RunError>(())
     /// ```
     ///
     /// # Panics
@@ -90,7 +101,7 @@ fn hooks() -> [(InternedScheduleLabel, Cadence); 4] {
 
 impl ManagerAppExt for App {
     fn add_manager(&mut self, manager: Manager) -> &mut Self {
-        let mut managers = self.world_mut().get_resource_or_init::<Managers>();
+        let mut managers = self.resource_or_default::<Managers>();
         assert!(!managers.order.contains(&manager), "two managers are called `{}`", manager.0);
         let previous = managers.order.last().copied();
         managers.order.push(manager);
@@ -105,7 +116,7 @@ impl ManagerAppExt for App {
 }
 
 pub(super) fn add_schedules(app: &mut App) {
-    app.init_resource::<Managers>().add_releaser(start_again);
+    app.ensure_resource::<Managers>().add_releaser(start_again);
     for (hook, cadence) in hooks() {
         Guards::want(app.world_mut(), hook, cadence);
     }
@@ -115,6 +126,7 @@ pub(super) fn update(world: &mut World) {
     if world.resource::<Guards>().broken.is_some() {
         return;
     }
+    let _acting = CommandSender::act_as_simulation(world);
     if world.resource::<Managers>().failed.is_none() {
         start(world);
     }
@@ -151,6 +163,7 @@ pub(super) fn slow_update(world: &mut World) {
     *waited += delta;
     if *waited >= SLOW_UPDATE {
         *waited = Duration::ZERO;
+        let _acting = CommandSender::act_as_simulation(world);
         run_guarded(world, ManagerSlowUpdate.intern());
     }
 }

@@ -8,18 +8,45 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 
-use crate::runtime::health::catch::catch_panic;
+use crate::runtime::command::origin::become_manager_thread;
 use crate::runtime::health::faults::Faults;
 use crate::runtime::health::schedules::Manager;
 use crate::runtime::managers::life_cycle::ManagerAppExt;
 use crate::runtime::sealed::Sealed;
 use crate::runtime::stepping::holds::Holds;
 use crate::runtime::stepping::schedules::PostSimulation;
+use crate::runtime::unwind::catch::catch_panic;
 
 const PLACE: &str = "its thread";
 
 /// Work that goes on beside the simulation, at its own pace. It sees only what systems send it,
 /// and changes the world only by sending commands.
+///
+/// ```
+/// # use bevy_simloop::{Harness, Link, ManagerThread, ThreadedManager, prelude::*};
+/// struct Advisor;
+///
+/// impl ThreadedManager for Advisor {
+///     const NAME: &'static str = "advisor";
+///     type Input = u64;
+///     type Output = &'static str;
+///
+///     fn update(&mut self, link: &Link<Self::Output, u64>) -> bevy_ecs::error::Result {
+///         for funds in link.received() {
+///             link.send(if funds < 10 { "save" } else { "build" })?;
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let mut sim = Harness::new();
+/// sim.add_threaded_manager(Advisor);
+/// sim.get::<ManagerThread<Advisor>>().link().send(3)?;
+/// let link = sim.finish_loading().get::<ManagerThread<Advisor>>().link();
+/// let advice = std::iter::repeat_with(|| link.received().next()).flatten().next();
+/// assert_eq!(advice, Some("save"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait ThreadedManager: Send + 'static {
     /// Its name, in logs and faults.
     const NAME: &'static str;
@@ -56,8 +83,8 @@ impl<Out, In> Link<Out, In> {
 }
 
 #[derive(Default)]
-struct Gate {
-    open: bool,
+struct ThreadState {
+    may_run: bool,
     ending: bool,
     /// A failure that the app has not seen yet. The thread rests until it has.
     failure: Option<String>,
@@ -65,21 +92,23 @@ struct Gate {
 }
 
 #[derive(Default)]
-struct Shared(Mutex<Gate>, Condvar);
+struct Shared(Mutex<ThreadState>, Condvar);
 
 impl Shared {
-    fn gate(&self) -> MutexGuard<'_, Gate> {
+    fn state(&self) -> MutexGuard<'_, ThreadState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn run<M: ThreadedManager>(&self, mut manager: M, link: &Link<M::Output, M::Input>) {
-        let must_rest = |gate: &mut Gate| !gate.ending && (!gate.open || gate.failure.is_some());
-        while self.1.wait_while(self.gate(), must_rest).is_ok_and(|gate| !gate.ending) {
+        become_manager_thread();
+        let must_rest =
+            |state: &mut ThreadState| !state.ending && (!state.may_run || state.failure.is_some());
+        while self.1.wait_while(self.state(), must_rest).is_ok_and(|state| !state.ending) {
             let result = catch_panic(|| manager.update(link).map_err(|error| error.to_string()));
-            let mut gate = self.gate();
-            gate.failure = result.flatten().err();
-            gate.succeeded |= gate.failure.is_none();
-            drop(self.1.wait_timeout_while(gate, M::PERIOD, |gate| !gate.ending));
+            let mut state = self.state();
+            state.failure = result.flatten().err();
+            state.succeeded |= state.failure.is_none();
+            drop(self.1.wait_timeout_while(state, M::PERIOD, |state| !state.ending));
         }
     }
 }
@@ -108,7 +137,7 @@ impl<M: ThreadedManager> ManagerThread<M> {
 
 impl<M: ThreadedManager> Drop for ManagerThread<M> {
     fn drop(&mut self) {
-        self.shared.gate().ending = true;
+        self.shared.state().ending = true;
         self.shared.1.notify_all();
         // Its panics are caught, so joining has nothing to report.
         let _ = self.thread.take().map(JoinHandle::join);
@@ -144,11 +173,11 @@ impl ThreadedManagerAppExt for App {
 /// Takes the thread's failures in, and lets it run unless it is quarantined or the world paused.
 fn supervise<M: ThreadedManager>(world: &mut World) {
     let shared = world.resource::<ManagerThread<M>>().shared.clone();
-    let mut gate = shared.gate();
-    if std::mem::take(&mut gate.succeeded) {
+    let mut state = shared.state();
+    if std::mem::take(&mut state.succeeded) {
         world.resource_mut::<Faults>().succeeded(M::NAME, PLACE);
     }
-    let failure = gate.failure.take();
+    let failure = state.failure.take();
     if let Some(message) = &failure {
         Faults::thread_failed(world, M::NAME, PLACE, message.trim_end());
     }
@@ -156,8 +185,8 @@ fn supervise<M: ThreadedManager>(world: &mut World) {
     let held = world.resource::<Holds>().is_paused() || faults.is_halted();
     let quarantined =
         faults.is_quarantined(M::NAME, PLACE) || faults.manager_is_quarantined(M::NAME);
-    let open = !held && !quarantined;
-    if std::mem::replace(&mut gate.open, open) != open || failure.is_some() {
+    let may_run = !held && !quarantined;
+    if std::mem::replace(&mut state.may_run, may_run) != may_run || failure.is_some() {
         shared.1.notify_all();
     }
 }

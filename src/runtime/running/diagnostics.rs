@@ -9,6 +9,7 @@ use bevy_platform::time::Instant;
 
 use crate::runtime::health::profile::Profile;
 use crate::runtime::jobs::deadline::Jobs;
+use crate::runtime::resources::DefaultResources;
 use crate::runtime::state::clock::SimClock;
 use crate::runtime::stepping::speed::SimSpeed;
 use crate::runtime::stepping::tick::TickTime;
@@ -22,12 +23,22 @@ use crate::runtime::stepping::tick::TickTime;
 /// | `backlog/depth`, `backlog/slack`, `backlog/latency_ms` | the job backlog |
 /// | `step_ms/p50`, `step_ms/p99`, `step_ms/max` | step times, while the [`Profile`] runs |
 /// | `phase_ms/NAME`, `system_ms/SCHEDULE/NAME` | total times, while the [`Profile`] runs |
+///
+/// ```
+/// # use bevy_diagnostic::{DiagnosticPath, DiagnosticsStore};
+/// # use bevy_simloop::{Harness, SimDiagnosticsPlugin};
+/// let mut sim = Harness::new();
+/// sim.add_plugins(SimDiagnosticsPlugin);
+/// sim.finish_loading().frame(std::time::Duration::from_millis(20));
+/// let speed = sim.get::<DiagnosticsStore>().get(&DiagnosticPath::new("simloop/smooth_speed"));
+/// assert_eq!(speed.and_then(|speed| speed.value()), Some(1.0));
+/// ```
 #[derive(Default, Debug)]
 pub struct SimDiagnosticsPlugin;
 
 impl Plugin for SimDiagnosticsPlugin {
     fn build(&self, app: &mut App) {
-        app.init_resource::<DiagnosticsStore>().add_systems(Last, measure);
+        app.ensure_resource::<DiagnosticsStore>().add_systems(Last, measure);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use bevy_app::{App, AppExit, Last};
 use bevy_ecs::prelude::*;
@@ -9,12 +10,16 @@ use crossbeam_channel::{Receiver, bounded};
 use thiserror::Error;
 
 use super::headless::run_headless;
-use crate::runtime::health::catch::catch_panic;
+use crate::runtime::command::queue::{CommandSender, SendError};
+use crate::runtime::command::registry::{AnyCommand, CommandResult};
+use crate::runtime::health::activity::Activity;
 use crate::runtime::health::faults::Faults;
-use crate::runtime::state::command::{AnyCommand, CommandResult};
-use crate::runtime::state::inbox::{CommandSender, SendError};
 use crate::runtime::stepping::controls::Quit;
-use crate::runtime::stepping::exact::SimAppExt;
+use crate::runtime::stepping::run::SimAppExt;
+use crate::runtime::unwind::catch::{catch_panic, describe};
+
+/// An end that takes this long is explained in the log, and then again ever more seldom.
+const FIRST_NOTICE: Duration = Duration::from_secs(1);
 
 /// The simulation's thread could not get its app running.
 #[derive(Error, Clone, Debug, PartialEq, Eq)]
@@ -26,8 +31,24 @@ pub struct SpawnError(String);
 ///
 /// `S` is whatever the host wants to see. It is taken at the end of each frame, so it never shows
 /// half a step.
+///
+/// ```
+/// # use bevy_simloop::{SimHandle, commands::Pause, prelude::*};
+/// let build = || {
+///     let mut app = bevy_app::App::new();
+///     app.add_plugins(SimLoopPlugins);
+///     app
+/// };
+/// let handle = SimHandle::spawn(build, |world| world.resource::<SimClock>().steps_per_tick())?;
+/// assert_eq!(*handle.snapshot(), 30);
+/// let reply = handle.send(Pause)?.recv()??;
+/// assert_eq!(reply.get("paused_by").unwrap()[0], "operator");
+/// assert!(handle.stop().is_success());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct SimHandle<S> {
     sender: CommandSender,
+    activity: Activity,
     latest: Arc<Mutex<Arc<S>>>,
     thread: Option<JoinHandle<AppExit>>,
 }
@@ -43,24 +64,33 @@ impl<S: Send + Sync + 'static> SimHandle<S> {
     /// taken once. The app needs [`SimLoopPlugins`](crate::SimLoopPlugins); its runner is unused.
     pub fn spawn(
         build: impl FnOnce() -> App + Send + 'static,
+        snapshot: impl FnMut(&World) -> S + Send + Sync + 'static,
+    ) -> Result<Self, SpawnError> {
+        Self::try_spawn(|| Ok(build()), snapshot)
+    }
+
+    /// Like [`spawn`](Self::spawn), with a `build` that may give a reason instead of an app.
+    pub(crate) fn try_spawn(
+        build: impl FnOnce() -> Result<App, String> + Send + 'static,
         mut snapshot: impl FnMut(&World) -> S + Send + Sync + 'static,
     ) -> Result<Self, SpawnError> {
         let (started, start) = bounded(1);
         let run = move || {
             let start = || {
-                let mut app = build();
+                let mut app = build()?;
                 app.start_simulation().map_err(|error| error.to_string())?;
                 let latest = Arc::new(Mutex::new(Arc::new(snapshot(app.world()))));
-                let sender = app.world().resource::<CommandSender>().clone();
-                Ok((app, sender, latest))
+                Ok((app, latest))
             };
             match catch_panic(start).flatten() {
                 Err(cause) => {
                     let _ = started.send(Err(cause));
                     AppExit::error()
                 }
-                Ok((mut app, sender, latest)) => {
-                    let _ = started.send(Ok((sender, latest.clone())));
+                Ok((mut app, latest)) => {
+                    let sender = app.world().resource::<CommandSender>().clone();
+                    let activity = app.world().resource::<Activity>().clone();
+                    let _ = started.send(Ok((sender, activity, latest.clone())));
                     app.add_systems(Last, move |world: &mut World| {
                         publish(world, &mut snapshot, &latest)
                     });
@@ -70,9 +100,10 @@ impl<S: Send + Sync + 'static> SimHandle<S> {
         };
         let failed = |cause: &dyn std::fmt::Display| SpawnError(cause.to_string());
         let builder = std::thread::Builder::new().name("simloop".to_owned());
-        let thread = builder.spawn(run).map_err(|it| failed(&it))?;
-        let (sender, latest) = start.recv().map_err(|it| failed(&it))?.map_err(SpawnError)?;
-        Ok(Self { sender, latest, thread: Some(thread) })
+        let thread = builder.spawn(run).map_err(|error| failed(&error))?;
+        let (sender, activity, latest) =
+            start.recv().map_err(|error| failed(&error))?.map_err(SpawnError)?;
+        Ok(Self { sender, activity, latest, thread: Some(thread) })
     }
 }
 
@@ -112,11 +143,32 @@ impl<S> SimHandle<S> {
         self.end()
     }
 
+    pub(crate) fn sender(&self) -> &CommandSender {
+        &self.sender
+    }
+
+    pub(crate) fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
     fn end(&mut self) -> AppExit {
-        while self.is_running() && self.sender.send(Quit) == Err(SendError::Full) {
-            std::thread::yield_now();
+        self.finish().unwrap_or_else(|_| AppExit::error())
+    }
+
+    /// Ends the app and waits for its thread. The error is the message of a panic that ended that.
+    pub(crate) fn finish(&mut self) -> Result<AppExit, String> {
+        let (asked, mut next_notice, mut has_sent) = (Instant::now(), FIRST_NOTICE, false);
+        while self.is_running() {
+            has_sent = has_sent || self.sender.send(Quit) != Err(SendError::Full);
+            std::thread::sleep(Duration::from_micros(200));
+            if asked.elapsed() >= next_notice {
+                let awaited = self.activity.busy_in().unwrap_or("the end of a frame".to_owned());
+                tracing::warn!("the simulation is asked to end, and waits for {awaited}");
+                next_notice *= 4;
+            }
         }
-        self.thread.take().and_then(|thread| thread.join().ok()).unwrap_or_else(AppExit::error)
+        let thread = self.thread.take().ok_or("it has ended before")?;
+        thread.join().map_err(|panic| describe(&*panic))
     }
 }
 

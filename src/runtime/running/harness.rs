@@ -9,9 +9,9 @@ use bevy_time::TimeUpdateStrategy;
 
 use crate::runtime::SimLoopPlugins;
 use crate::runtime::jobs::wall_clock::WallClock;
+use crate::runtime::save::hash::StateHash;
 use crate::runtime::state::clock::SimClock;
-use crate::runtime::state::hash::StateHash;
-use crate::runtime::stepping::exact::SimAppExt;
+use crate::runtime::stepping::run::SimAppExt;
 
 /// An `App` whose wall time passes only when the test says so. It derefs to the app.
 ///

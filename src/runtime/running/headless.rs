@@ -7,13 +7,14 @@ use bevy_app::{App, AppExit, Plugin};
 use bevy_time::TimeUpdateStrategy;
 
 use super::signals::SignalPlugin;
+use crate::runtime::command::queue::CommandQueue;
 use crate::runtime::jobs::wall_clock::WallClock;
 use crate::runtime::state::clock::SimClock;
-use crate::runtime::state::inbox::Inbox;
-use crate::runtime::stepping::driver::{Driver, Fed};
-use crate::runtime::stepping::exact::{RunError, SimAppExt, Stepper, can_go_on};
-use crate::runtime::stepping::holds::Holds;
+use crate::runtime::stepping::exact::Stepper;
+use crate::runtime::stepping::frame_clock::{FedTime, FrameClock};
+use crate::runtime::stepping::holds::{Hold, Holds};
 use crate::runtime::stepping::plan::hard_cap;
+use crate::runtime::stepping::run::{RunError, SimAppExt, can_go_on};
 use crate::runtime::stepping::settings::SimSettings;
 use crate::runtime::stepping::speed::SimSpeed;
 use crate::runtime::stepping::start_stop::shut_down;
@@ -25,6 +26,14 @@ const LONGEST_SLEEP_S: f64 = 0.1;
 
 /// Makes `App::run` run in real time at the selected speed, until `AppExit`, SIGINT or SIGTERM.
 /// It is no part of [`SimLoopPlugins`](crate::SimLoopPlugins), which leave the runner alone.
+///
+/// ```
+/// # use bevy_simloop::{commands::Quit, prelude::*};
+/// let mut app = bevy_app::App::new();
+/// app.add_plugins((SimLoopPlugins, HeadlessPlugin));
+/// app.world_mut().resource_mut::<Agenda>().at_tick(0, Quit);
+/// assert!(app.run().is_success());
+/// ```
 #[derive(Default, Debug)]
 pub struct HeadlessPlugin;
 
@@ -68,10 +77,11 @@ impl Pacer {
         let (wall, clock) = (world.resource::<WallClock>().clone(), *world.resource::<SimClock>());
         let flat_out = clock.loading_steps_left() > 0 || world.resource::<Stepper>().owed() > 0;
         let holds = world.resource::<Holds>();
-        let flat_out = flat_out && !holds.paused_by().iter().any(|it| it.stops_exact_steps());
+        let flat_out = flat_out && !holds.paused_by().iter().any(Hold::stops_exact_steps);
         let speed = world.resource::<SimSpeed>();
-        let paced = !holds.is_paused() && !flat_out && speed.selected_speed() > 0.0;
-        let rate = f64::from(clock.steps_per_second()) * speed.selected_speed();
+        let flat_out = flat_out && !speed.stands_still();
+        let paced = !holds.is_paused() && !flat_out && speed.paced_speed() > 0.0;
+        let rate = f64::from(clock.steps_per_second()) * speed.paced_speed();
 
         let before = wall.now();
         self.debt_s += self.last.map_or(0.0, |last| (before - last).as_secs_f64());
@@ -83,18 +93,16 @@ impl Pacer {
             // Waking a rounding error too early would cost a frame with no step in it.
             let sleep_s = (due_in_s + 1e-6).clamp(SHORTEST_SLEEP_S, LONGEST_SLEEP_S);
             let sleep = Duration::from_secs_f64(sleep_s);
-            wall.sleep(sleep, &world.resource::<Inbox>().bell);
+            wall.sleep(sleep, &world.resource::<CommandQueue>().wake_up);
         }
         let now = wall.now();
         self.last = Some(now);
         self.debt_s += (now - before).as_secs_f64();
 
-        let mut fed = Fed { idle: now - before, ..Fed::default() };
+        let mut fed = FedTime { idle: now - before, ..FedTime::default() };
         if paced {
-            let cap = hard_cap(
-                speed.selected_speed(),
-                world.resource::<SimSettings>().max_steps_per_frame,
-            );
+            let cap =
+                hard_cap(speed.paced_speed(), world.resource::<SimSettings>().max_steps_per_frame);
             // Half a step more than the cap still rounds down to it.
             fed.dt_s = self.debt_s.min((cap + 0.5 - speed.frame_time()) / rate);
             fed.dropped_s = (self.debt_s - fed.dt_s - clock.tick_s()).max(0.0);
@@ -103,7 +111,7 @@ impl Pacer {
             // Time spent paused or flat out is owed to nobody.
             self.debt_s = 0.0;
         }
-        world.resource_mut::<Driver>().fed = Some(fed);
+        world.resource_mut::<FrameClock>().feed(fed);
         if wall.is_hand_fed() {
             world.insert_resource(TimeUpdateStrategy::ManualInstant(now));
         }

@@ -1,8 +1,10 @@
 //! Runs a simulation several ways that must not matter, and compares the state along the way.
 //!
 //! Each way is hashed at checkpoints. After a difference, both runs are repeated with a hash at
-//! every step since the last checkpoint that agreed, to name the first.
+//! every step since the last checkpoint that agreed, to name the first. Then they are repeated once
+//! more with a hash after every system of that step, to name the system, the entity and the field.
 
+mod culprit;
 mod quiet;
 mod ways;
 
@@ -14,14 +16,19 @@ use bevy_ecs::error::BevyError;
 use thiserror::Error;
 
 use crate::runtime::health::faults::Fault;
-use crate::runtime::jobs::pool::Pool;
-use crate::runtime::state::hash::StateHash;
-use crate::runtime::state::snapshot::{LoadError, SaveError};
-use crate::runtime::stepping::exact::RunError;
-use ways::{Checkpoints, Run, Way};
+use crate::runtime::pool::Pool;
+use crate::runtime::save::diff::StateDiff;
+use crate::runtime::save::error::{LoadError, SaveError};
+use crate::runtime::save::hash::StateHash;
+use crate::runtime::save::snapshot::lossy_warning;
+use crate::runtime::stepping::run::RunError;
+use ways::{Build, Checkpoints, Run, Way};
 
 /// Hashing a large world costs as much as several ticks, so a run gets about this many hashes.
 const CHECKPOINTS: u64 = 128;
+
+/// A verdict prints the first change of this many parts.
+const PARTS_SHOWN: usize = 4;
 
 /// A run that could not be carried out, and so says nothing about determinism.
 #[derive(Error, Debug)]
@@ -49,8 +56,15 @@ pub struct Difference {
     pub step: u64,
     /// The parts of the state that differ.
     pub parts: Vec<String>,
+    /// The entities or cells and the fields that differ after that step, with the plain run's value
+    /// first. It is empty if the difference did not show when the runs were repeated.
+    pub diff: StateDiff,
     /// What to look for, given the way that differs.
     pub likely_cause: &'static str,
+    /// The first system of that step after which the state differs, as "system in schedule".
+    pub system: Option<String>,
+    /// The resources and the non-send data that this system uses, and that are not saved.
+    pub unsaved_inputs: Vec<String>,
 }
 
 /// What [`verify`] found. It prints as a line for each way.
@@ -62,6 +76,11 @@ pub struct Verdict {
     pub ways: Vec<(&'static str, Option<Difference>)>,
     /// Components of the simulation that are neither saved nor declared transient.
     pub unsaved: Vec<String>,
+    /// The keys of the parts that a load doesn't bring back as they were, since they hold a
+    /// `Some(None)`.
+    pub lossy: Vec<String>,
+    /// The keys of the parts whose quick [`Capture`](crate::Capture) is not what a full one gives.
+    pub miscopied: Vec<String>,
     /// What failed in the plain run.
     pub faults: Vec<Fault>,
     /// The final hash of the plain run.
@@ -76,7 +95,10 @@ impl Verdict {
 
     /// True if no way differs and nothing is unsaved, whether or not something failed.
     pub fn agrees(&self) -> bool {
-        self.unsaved.is_empty() && self.ways.iter().all(|(_, difference)| difference.is_none())
+        self.unsaved.is_empty()
+            && self.lossy.is_empty()
+            && self.miscopied.is_empty()
+            && self.ways.iter().all(|(_, difference)| difference.is_none())
     }
 }
 
@@ -91,7 +113,23 @@ impl fmt::Display for Verdict {
             }
         }
         // A cause that shows on one thread shows in every way, so the first says the most.
-        if let Some(first) = self.ways.iter().find_map(|it| it.1.as_ref()) {
+        if let Some(first) = self.ways.iter().find_map(|(_, difference)| difference.as_ref()) {
+            for part in first.diff.parts.iter().take(PARTS_SHOWN) {
+                let Some(change) = part.changes.first() else { continue };
+                let more = part.count - 1;
+                let more = if more > 0 { format!(", and {more} more") } else { String::new() };
+                writeln!(f, "         in {}, {change}{more}", part.part)?;
+            }
+            if let Some(system) = &first.system {
+                writeln!(f, "         it begins with the system {system}")?;
+            }
+            if !first.unsaved_inputs.is_empty() {
+                writeln!(
+                    f,
+                    "         which uses what is not saved: {}",
+                    first.unsaved_inputs.join(", ")
+                )?;
+            }
             writeln!(f, "         look for {}", first.likely_cause)?;
         }
         for Fault { who, place, step, message, .. } in &self.faults {
@@ -99,6 +137,14 @@ impl fmt::Display for Verdict {
         }
         for component in &self.unsaved {
             writeln!(f, "UNSAVED  {component} is neither saved nor declared transient")?;
+        }
+        for key in &self.lossy {
+            writeln!(f, "UNSAVED  {}", lossy_warning(key))?;
+        }
+        for key in &self.miscopied {
+            let cause =
+                "its `detach` or `Clone` gives a stale copy, or one that later steps change";
+            writeln!(f, "UNSAVED  a quick capture of `{key}` differs from a full one: {cause}")?;
         }
         write!(f, "{}; hash {}", if self.passed() { "verified" } else { "not verified" }, self.hash)
     }
@@ -133,26 +179,85 @@ pub fn verify_on(
     steps: u64,
     build: impl Fn(&mut App) -> Result<(), BevyError>,
 ) -> Result<Verdict, VerifyError> {
-    let _quiet = quiet::until_dropped();
-    let usual = Way::plain(pool);
-    let run = |way, checkpoints| ways::run(way, &build, steps, checkpoints);
-    let coarse = Checkpoints { every: (steps / CHECKPOINTS).max(16), from: 0, to: u64::MAX };
-    let Run { hashes: plain, unsaved, faults, last } = run(usual, coarse)?;
-    let mut ways = Vec::new();
-    for way in usual.variations() {
-        let difference = match first_difference(way, &plain, &run(way, coarse)?.hashes) {
-            None => None,
-            Some(rough) => {
-                let from = plain.range(..rough.step).next_back().map_or(0, |(&step, _)| step);
-                let fine = Checkpoints { every: 1, from, to: rough.step };
+    Verifier::new(steps).on(pool).run(build)
+}
+
+/// [`verify`], with options.
+///
+/// ```
+/// let verdict = bevy_simloop::Verifier::new(60).every_step(true).run(|_| Ok(()))?;
+/// assert!(verdict.passed());
+/// # Ok::<(), bevy_simloop::VerifyError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Verifier {
+    steps: u64,
+    pool: Option<Pool>,
+    every_step: bool,
+}
+
+impl Verifier {
+    /// Each run has `steps` steps after loading.
+    pub fn new(steps: u64) -> Self {
+        Self { steps, pool: None, every_step: false }
+    }
+
+    /// Gives the plain run the thread count and instruction set of `pool`.
+    pub fn on(self, pool: &Pool) -> Self {
+        Self { pool: Some(pool.clone()), ..self }
+    }
+
+    /// Compares the runs after every step, and so finds a difference that soon heals. A hash can
+    /// cost as much as several ticks.
+    pub fn every_step(self, every_step: bool) -> Self {
+        Self { every_step, ..self }
+    }
+
+    /// Runs the app that `build` makes, in each of the ways.
+    pub fn run(
+        &self,
+        build: impl Fn(&mut App) -> Result<(), BevyError>,
+    ) -> Result<Verdict, VerifyError> {
+        self.compare_ways(&build)
+    }
+
+    fn compare_ways(&self, build: Build) -> Result<Verdict, VerifyError> {
+        let _quiet = quiet::until_dropped();
+        let usual = Way::plain(&self.pool.clone().unwrap_or_default());
+        let run = |way, checkpoints| ways::run(way, build, self.steps, checkpoints);
+        let every = if self.every_step { 1 } else { (self.steps / CHECKPOINTS).max(16) };
+        let coarse = Checkpoints { every, from: 0, to: u64::MAX, by_system: false };
+        let Run {
+            hashes: plain, unsaved, lossy, miscopied, faults, asks_for_overlap, last, ..
+        } = run(usual, coarse)?;
+        let mut ways = Vec::new();
+        let with_overlap = usual.with_overlap().into_iter().filter(|_| asks_for_overlap);
+        for way in usual.variations().into_iter().chain(with_overlap) {
+            let mut difference = first_difference(way, &plain, &run(way, coarse)?.hashes);
+            if let Some(found) = &mut difference {
+                let from = plain.range(..found.step).next_back().map_or(0, |(&step, _)| step);
+                let fine = Checkpoints { every: 1, from, to: found.step, by_system: false };
                 let (plain, other) = (run(usual, fine)?, run(way, fine)?);
                 // A difference that depends on timing need not show a second time.
-                Some(first_difference(way, &plain.hashes, &other.hashes).unwrap_or(rough))
+                if let Some(exact) = first_difference(way, &plain.hashes, &other.hashes) {
+                    *found = exact;
+                }
+                let last =
+                    Checkpoints { from: found.step, to: found.step, by_system: true, ..fine };
+                let traced = (run(usual, last)?, run(way, last)?);
+                if way.is_serial() {
+                    culprit::name(found, &traced.0.systems, &traced.1.systems);
+                }
+                found.diff = traced.0.compare(&traced.1);
+                if found.system.is_none() && other.loaded_at.contains(&found.step) {
+                    found.likely_cause = ways::CHANGED_BY_LOAD;
+                }
             }
-        };
-        ways.push((way.name, difference));
+            ways.push((way.name, difference));
+        }
+        Ok(Verdict { ways, unsaved, lossy, miscopied, faults, hash: last })
     }
-    Ok(Verdict { ways, unsaved, faults, hash: last })
 }
 
 fn first_difference(
@@ -162,6 +267,13 @@ fn first_difference(
 ) -> Option<Difference> {
     plain.iter().find_map(|(&step, hash)| {
         let parts = hash.differences(other.get(&step)?);
-        (!parts.is_empty()).then_some(Difference { step, parts, likely_cause: way.likely_cause() })
+        (!parts.is_empty()).then_some(Difference {
+            step,
+            parts,
+            diff: StateDiff::default(),
+            likely_cause: way.likely_cause(),
+            system: None,
+            unsaved_inputs: Vec::new(),
+        })
     })
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use bevy_ecs::prelude::*;
 use bevy_reflect::Reflect;
+use bevy_time::{Fixed, Time};
 use serde::{Deserialize, Serialize};
 
 use super::id::SimId;
-use super::parts::SavedPart;
 
 /// How many turns [`SimClock::is_turn_of`] spreads entities over.
 pub const BUCKETS: u64 = 16;
@@ -107,6 +107,15 @@ impl SimClock {
         Duration::from_nanos(((1_000_000_000 + rate / 2) / rate).max(1))
     }
 
+    /// Bevy's fixed clock, as the last step left it.
+    pub(crate) fn fixed_time(&self) -> Time<Fixed> {
+        let mut time = Time::<Fixed>::from_duration(self.timestep());
+        let earlier_ns = self.timestep().as_nanos() * u128::from(self.step.saturating_sub(1));
+        time.advance_by(Duration::from_nanos(earlier_ns.try_into().unwrap_or(u64::MAX)));
+        time.advance_by(if self.step == 0 { Duration::ZERO } else { self.timestep() });
+        time
+    }
+
     /// How many game steps it takes until `ticks` more ticks have fallen due.
     pub fn steps_until_ticks(&self, ticks: u64) -> u64 {
         let period = u64::from(self.steps_per_tick.get());
@@ -132,20 +141,12 @@ impl SimClock {
         self.step += u64::from(simulated);
     }
 
+    /// A clock with the same rates, at the start of a new game.
+    pub(crate) fn rewound(&self) -> Self {
+        Self { frame_index: 0, step: 0, ..*self }
+    }
+
     pub(crate) fn tick_is_due(&self) -> bool {
         self.game_steps().is_multiple_of(self.steps_per_tick.get().into())
-    }
-}
-
-impl SavedPart for SimClock {
-    type Saved = Self;
-
-    fn save(world: &World) -> Option<impl Serialize> {
-        world.get_resource::<Self>()
-    }
-
-    fn restore(world: &mut World, saved: Option<Self>) {
-        let mut clock = world.resource_mut::<Self>();
-        *clock = saved.unwrap_or(Self { frame_index: 0, step: 0, ..*clock });
     }
 }

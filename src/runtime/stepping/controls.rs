@@ -4,13 +4,13 @@ use bevy_app::AppExit;
 use bevy_ecs::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::driver::settle_holds;
+use super::derived_holds::settle_holds;
 use super::exact::Stepper;
 use super::holds::{Hold, HoldRefused, Holds};
 use super::settings::{Preference, SimSettings};
 use super::speed::SimSpeed;
-use crate::runtime::state::command::{CommandResult, Reply, SimCommand};
-use crate::runtime::state::input::InputError;
+use crate::runtime::command::registry::{CommandResult, Reply, SimCommand};
+use crate::runtime::input::InputError;
 
 fn paused_by(world: &mut World) -> Reply {
     settle_holds(world);

@@ -8,6 +8,9 @@ use bevy_ecs::prelude::*;
 use thiserror::Error;
 
 use super::clients::Clients;
+use crate::runtime::command::origin::is_simulating;
+use crate::runtime::health::faults::raise;
+use crate::runtime::resources::DefaultResources;
 
 /// A reason for the world not to run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +40,10 @@ pub enum Hold {
     Joining,
     /// A fault of this name has halted the world. The `release` command ends it.
     Fault(String),
+    /// On a lockstep follower, why the host's steps don't come. It prints as the host's own hold.
+    Host(String),
+    /// A lockstep follower has lost its host.
+    HostLost,
 }
 
 impl Hold {
@@ -65,6 +72,8 @@ impl fmt::Display for Hold {
             Self::VirtualTime => "virtual time",
             Self::NoWorld => "no world",
             Self::Joining => "joining",
+            Self::Host(reason) => reason,
+            Self::HostLost => "host lost",
             Self::Fault(who) => return write!(f, "fault: {who}"),
         })
     }
@@ -77,7 +86,8 @@ pub enum HoldRefused {
     /// One player's panel must not stop the world for the others.
     #[error("a panel cannot pause the world while clients are connected")]
     ClientsConnected,
-    /// Only the host pauses. A [`PauseRequested`] is raised for the network layer to relay.
+    /// Only the host pauses. A [`PauseRequested`] is raised for the network layer to relay. A
+    /// lockstep follower relays the operator's itself.
     #[error("a replica cannot pause; the request is passed on to the host")]
     Replica,
 }
@@ -114,18 +124,32 @@ enum Notice {
 
 /// The holds in place. A change takes effect before the next step, even within a frame's batch,
 /// and never splits a step or a tick. Holds are not saved.
+///
+/// ```
+/// # use bevy_simloop::{Harness, prelude::*};
+/// # use std::time::Duration;
+/// let mut sim = Harness::new();
+/// let menu = Hold::Panel("menu".into());
+/// sim.finish_loading().get_mut::<Holds>().hold(menu.clone())?;
+/// assert_eq!(sim.frame(Duration::from_millis(20)), 0);
+/// sim.get_mut::<Holds>().release(&menu);
+/// assert_eq!(sim.frame(Duration::from_millis(20)), 1);
+/// # Ok::<(), bevy_simloop::HoldRefused>(())
+/// ```
 #[derive(Resource, Debug)]
 pub struct Holds {
     held: Vec<Hold>,
     notices: Vec<Notice>,
     clients: Clients,
     pub(super) replica: bool,
+    /// Set on a lockstep follower, which runs whenever its host does.
+    follows: bool,
 }
 
 impl FromWorld for Holds {
     fn from_world(world: &mut World) -> Self {
-        let clients = world.get_resource_or_init::<Clients>().clone();
-        Self { held: Vec::new(), notices: Vec::new(), clients, replica: false }
+        let clients = world.resource_or_default::<Clients>().clone();
+        Self { held: Vec::new(), notices: Vec::new(), clients, replica: false, follows: false }
     }
 }
 
@@ -133,8 +157,8 @@ impl Holds {
     /// Places `hold`. Placing it again changes nothing.
     #[track_caller]
     pub fn hold(&mut self, hold: Hold) -> Result<(), HoldRefused> {
-        let refusal = if self.replica && hold.is_players() {
-            self.notices.push(Notice::Requested(PauseRequested { hold: hold.clone(), held: true }));
+        let refusal = if self.follows || self.replica && hold.is_players() {
+            self.ask_host(&hold, true);
             HoldRefused::Replica
         } else if matches!(hold, Hold::Panel(_)) && self.clients.count() > 0 {
             HoldRefused::ClientsConnected
@@ -149,11 +173,21 @@ impl Holds {
     /// Releases `hold`, and returns whether it was in place.
     #[track_caller]
     pub fn release(&mut self, hold: &Hold) -> bool {
-        if self.replica && hold.is_players() {
-            self.notices
-                .push(Notice::Requested(PauseRequested { hold: hold.clone(), held: false }));
-        }
+        self.ask_host(hold, false);
         self.set(hold, false)
+    }
+
+    /// What a follower's simulation asks for, the host's has asked for itself.
+    fn ask_host(&mut self, hold: &Hold, held: bool) {
+        if hold.is_players() && if self.follows { !is_simulating() } else { self.replica } {
+            self.notices.push(Notice::Requested(PauseRequested { hold: hold.clone(), held }));
+        }
+    }
+
+    /// Refuses every hold from now on.
+    #[cfg(feature = "lockstep")]
+    pub(crate) fn leave_to_host(&mut self) {
+        self.follows = true;
     }
 
     /// Releases the operator's holds, and returns those that remain.
@@ -176,8 +210,8 @@ impl Holds {
 
     /// Returns whether anything changed.
     #[track_caller]
-    pub(super) fn set(&mut self, hold: &Hold, held: bool) -> bool {
-        match self.held.iter().position(|it| it == hold) {
+    pub(crate) fn set(&mut self, hold: &Hold, held: bool) -> bool {
+        match self.held.iter().position(|other| other == hold) {
             None if held => self.held.push(hold.clone()),
             Some(index) if !held => drop(self.held.remove(index)),
             _ => return false,
@@ -218,8 +252,8 @@ impl Holds {
     pub(super) fn raise_events(world: &mut World) {
         for notice in std::mem::take(&mut world.resource_mut::<Self>().notices) {
             match notice {
-                Notice::Changed(event) => super::apply::raise(world, event),
-                Notice::Requested(event) => super::apply::raise(world, event),
+                Notice::Changed(event) => raise(world, event),
+                Notice::Requested(event) => raise(world, event),
             }
         }
     }

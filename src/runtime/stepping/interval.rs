@@ -5,6 +5,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{InternedScheduleLabel, ScheduleLabel};
 use bevy_ecs::system::ScheduleSystem;
 
+use crate::runtime::resources::DefaultResources;
 use crate::runtime::sealed::Sealed;
 use crate::runtime::state::clock::SimClock;
 
@@ -17,10 +18,25 @@ pub fn every(interval: u32, offset: u32) -> impl Fn(Res<SimClock>) -> bool + Clo
     move |clock| clock.step() % u64::from(interval) == offset
 }
 
+/// The schedule, interval and offset of each call so far.
 #[derive(Resource, Default)]
-struct Taken(Vec<(InternedScheduleLabel, u32, u32)>);
+struct TakenOffsets(Vec<(InternedScheduleLabel, u32, u32)>);
 
 /// Adds systems that don't need every step.
+///
+/// ```
+/// # use bevy_ecs::prelude::*;
+/// # use bevy_simloop::{Harness, prelude::*};
+/// #[derive(Resource, Default)]
+/// struct Censuses(u32);
+///
+/// let mut sim = Harness::new();
+/// sim.init_resource::<Censuses>()
+///     .add_systems_every(60, GameSimulation, |mut censuses: ResMut<Censuses>| censuses.0 += 1);
+/// sim.run_steps(600)?;
+/// assert_eq!(sim.get::<Censuses>().0, 10);
+/// # Ok::<(), bevy_simloop::RunError>(())
+/// ```
 pub trait IntervalAppExt: Sealed {
     /// Runs `systems`, together, every `interval` steps. Each call gets the offset at which it
     /// meets the fewest earlier ones, so that load is level. Offsets follow the order of these
@@ -44,8 +60,9 @@ impl IntervalAppExt for App {
         systems: impl IntoScheduleConfigs<ScheduleSystem, M>,
     ) -> &mut Self {
         let schedule = schedule.intern();
-        let mut taken = self.world_mut().get_resource_or_init::<Taken>();
-        let others = taken.0.iter().filter(|it| it.0 == schedule).map(|it| (it.1, it.2));
+        let mut taken = self.resource_or_default::<TakenOffsets>();
+        let others = taken.0.iter().filter(|(label, ..)| *label == schedule);
+        let others = others.map(|&(_, interval, offset)| (interval, offset));
         let offset = quietest_offset(interval, &others.collect::<Vec<_>>());
         taken.0.push((schedule, interval, offset));
         self.add_systems(schedule, systems.run_if(every(interval, offset)))

@@ -5,10 +5,11 @@ use bevy_ecs::prelude::*;
 use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 
-use super::apply::raise;
-use crate::runtime::state::command::{CommandResult, Reply, SimCommand};
-use crate::runtime::state::input::InputError;
-use crate::runtime::state::snapshot::Snapshot;
+use crate::runtime::command::registry::{CommandResult, Reply, SimCommand};
+use crate::runtime::health::faults::raise;
+use crate::runtime::input::InputError;
+use crate::runtime::save::msgpack::{decode, encode};
+use crate::runtime::save::snapshot::Snapshot;
 
 /// Whether there is a world to step.
 #[derive(Reflect, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,7 +46,7 @@ pub enum Role {
     #[default]
     Host,
     /// Another does. Ticks are counted, but systems under [`is_host`] don't run. Copying the
-    /// host's state here is the game's job.
+    /// host's state here is the game's job; see [`Snapshot::with_role`].
     Replica,
 }
 
@@ -72,6 +73,38 @@ impl LifeCycle {
     /// Who owns it.
     pub fn role(&self) -> Role {
         self.role
+    }
+
+    /// Lets no step run, until a host's world replaces this one.
+    #[cfg(feature = "lockstep")]
+    pub(crate) fn await_host(&mut self) {
+        self.state = WorldState::Joining;
+    }
+}
+
+/// The key under which the life cycle is saved.
+pub(super) const KEY: &str = "life_cycle";
+
+impl Snapshot {
+    /// The same state under another role. The role is saved, so a replica that restores its host's
+    /// snapshot as it is becomes a host.
+    ///
+    /// ```
+    /// # use bevy_simloop::{Harness, LifeCycle, Role, Snapshot};
+    /// let (mut host, mut replica) = (Harness::new(), Harness::new());
+    /// let sent = Snapshot::capture(host.finish_loading().world())?;
+    /// sent.with_role(Role::Replica).restore(replica.finish_loading().world_mut())?;
+    /// assert_eq!(replica.get::<LifeCycle>().role(), Role::Replica);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn with_role(mut self, role: Role) -> Self {
+        let saved = self.parts.get(KEY).map_or(Ok(LifeCycle::default()), |bytes| decode(bytes));
+        // A part that cannot be read stays as it is, for the restore to refuse.
+        if let Ok(bytes) = saved.and_then(|saved| encode(&LifeCycle { role, ..saved })) {
+            self.parts.insert(KEY.to_owned(), bytes);
+        }
+        self
     }
 }
 

@@ -11,10 +11,14 @@ use bevy_ecs::system::SystemParam;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::runtime::health::activity::Activity;
+use crate::runtime::health::nested::is_inside_step;
 use crate::runtime::health::schedules::Guards;
+use crate::runtime::resources::DefaultResources;
+use crate::runtime::save::parts::SavedPart;
+use crate::runtime::save::saved_types::SaveAppExt;
+use crate::runtime::save::system_paths::RenamedSystems;
 use crate::runtime::sealed::Sealed;
-use crate::runtime::state::parts::SavedPart;
-use crate::runtime::state::saved_types::SaveAppExt;
 
 /// A reader that has stopped running, say in quarantine, may fall this far behind.
 const MOST_KEPT: usize = 1 << 20;
@@ -38,7 +42,7 @@ pub struct StepMessages<M: StepMessage> {
     cursors: Vec<Cursor>,
     /// What a load left for the step readers that have not been built yet.
     inherited: BTreeMap<String, usize>,
-    /// Until the end of the first frame, how many were written. A reader gets its seat when its
+    /// Until the end of the first frame, how many were written. A reader gets its cursor when its
     /// schedule is built, and must not miss those from set-up.
     early: Option<usize>,
     overflowed: bool,
@@ -91,24 +95,44 @@ impl<M: StepMessage> StepMessages<M> {
     /// Once the app runs, what no reader has claimed belongs to one that it doesn't have.
     fn drop_unclaimed(&mut self) {
         let unclaimed = std::mem::take(&mut self.inherited).into_iter();
-        for (reader, unread) in unclaimed.filter(|it| it.1 > 0) {
+        for (reader, unread) in unclaimed.filter(|&(_, unread)| unread > 0) {
             let name = std::any::type_name::<M>();
-            tracing::warn!("the save has {unread} unread {name} for {reader}, which is gone");
+            tracing::warn!(
+                "the save has {unread} unread {name} for {reader}, which is gone; \
+                 if it was renamed, say so with `rename_system`"
+            );
         }
     }
 }
 
 /// Which cursor is a reader's. It is taken when the reader's schedule is built.
-struct Seat<M>(usize, PhantomData<fn() -> M>);
+struct CursorIndex<M>(usize, PhantomData<fn() -> M>);
 
-impl<M: StepMessage> FromWorld for Seat<M> {
+/// The path of the step system that is being built. A reader that follows frames has none.
+fn reader_being_built(world: &World, message: &str) -> Option<String> {
+    let guards = world.resource::<Guards>();
+    if guards.building.is_none()
+        && is_inside_step(world)
+        && world.resource::<Activity>().running_system().is_some()
+    {
+        tracing::warn!(
+            "a step has built a reader of {message} that no save knows; \
+             put it in a schedule, and call `guard_schedule` for that"
+        );
+    }
+    guards.building.clone()
+}
+
+impl<M: StepMessage> FromWorld for CursorIndex<M> {
     fn from_world(world: &mut World) -> Self {
-        let system = world.resource::<Guards>().building.clone();
+        let system = reader_being_built(world, std::any::type_name::<M>());
         let mut messages = world.resource_mut::<StepMessages<M>>();
         let name = system.and_then(|system| {
             let numbered = (2..).map(|number| format!("{system} #{number}"));
             let mut names = std::iter::once(system.clone()).chain(numbered);
-            names.find(|name| messages.cursors.iter().all(|it| it.name.as_ref() != Some(name)))
+            names.find(|name| {
+                messages.cursors.iter().all(|cursor| cursor.name.as_ref() != Some(name))
+            })
         });
         let inherited = name.as_ref().and_then(|name| messages.inherited.remove(name));
         let unread = inherited.or(messages.early).unwrap_or(0);
@@ -119,12 +143,13 @@ impl<M: StepMessage> FromWorld for Seat<M> {
 
 /// Reads per-step messages. It misses none, whatever the speed and however seldom its system runs.
 ///
-/// A save knows a reader by its system's path. After a rename, what it had not read is lost, and
-/// that is logged.
+/// A save knows a reader by its system's path. After a rename, name the old path with
+/// [`rename_system`](crate::SaveAppExt::rename_system), or what it had not read is lost, and that is
+/// logged.
 #[derive(SystemParam)]
 pub struct StepReader<'w, 's, M: StepMessage> {
     messages: ResMut<'w, StepMessages<M>>,
-    seat: Local<'s, Seat<M>>,
+    cursor: Local<'s, CursorIndex<M>>,
 }
 
 impl<M: StepMessage> std::fmt::Debug for StepReader<'_, '_, M> {
@@ -136,7 +161,7 @@ impl<M: StepMessage> std::fmt::Debug for StepReader<'_, '_, M> {
 impl<M: StepMessage> StepReader<'_, '_, M> {
     /// The messages since the last call, oldest first. They all count as read.
     pub fn read(&mut self) -> impl ExactSizeIterator<Item = &M> {
-        let unread = std::mem::take(&mut self.messages.cursors[self.seat.0].unread);
+        let unread = std::mem::take(&mut self.messages.cursors[self.cursor.0].unread);
         self.messages.newest(unread)
     }
 }
@@ -148,24 +173,44 @@ struct Unread<M> {
     unread: BTreeMap<String, usize>,
 }
 
+/// How many messages each step reader has yet to read, if it has any.
+fn unread_by_reader(
+    cursors: &[Cursor],
+    inherited: &BTreeMap<String, usize>,
+) -> BTreeMap<String, usize> {
+    let built = cursors.iter().filter_map(|cursor| Some((cursor.name.as_ref()?, &cursor.unread)));
+    let mut unread = BTreeMap::new();
+    for (reader, &count) in built.chain(inherited).filter(|&(_, &count)| count > 0) {
+        unread.insert(reader.clone(), count);
+    }
+    unread
+}
+
+fn under_present_names(saved: BTreeMap<String, usize>, world: &World) -> BTreeMap<String, usize> {
+    let mut unread = BTreeMap::new();
+    for (reader, count) in saved {
+        unread.insert(world.resource::<RenamedSystems>().current(&reader), count);
+    }
+    unread
+}
+
 impl<M: StepMessage> SavedPart for Unread<M> {
     type Saved = Self;
 
     fn save(world: &World) -> Option<impl Serialize> {
         let this = world.resource::<StepMessages<M>>();
-        let built = this.cursors.iter().filter_map(|it| Some((it.name.clone()?, it.unread)));
-        let unread: BTreeMap<String, usize> =
-            built.chain(this.inherited.clone()).filter(|it| it.1 > 0).collect();
+        let unread = unread_by_reader(&this.cursors, &this.inherited);
         let most = unread.values().copied().max()?;
         Some(Unread { messages: this.newest(most).collect(), unread })
     }
 
     fn restore(world: &mut World, saved: Option<Unread<M>>) {
-        let Unread { messages, mut unread } =
+        let Unread { messages, unread } =
             saved.unwrap_or(Unread { messages: Vec::new(), unread: BTreeMap::new() });
+        let mut unread = under_present_names(unread, world);
         let mut this = world.resource_mut::<StepMessages<M>>();
         for cursor in &mut this.cursors {
-            cursor.unread = cursor.name.as_ref().and_then(|it| unread.remove(it)).unwrap_or(0);
+            cursor.unread = cursor.name.as_ref().and_then(|name| unread.remove(name)).unwrap_or(0);
         }
         (this.queue, this.inherited) = (messages.into(), unread);
         this.early = this.early.and(Some(0));
@@ -176,6 +221,28 @@ impl<M: StepMessage> SavedPart for Unread<M> {
 }
 
 /// Adds per-step messages to an app.
+///
+/// ```
+/// # use bevy_ecs::prelude::*;
+/// # use bevy_simloop::{Harness, prelude::*};
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Sale { coins: u64 }
+/// #[derive(Resource, Default)]
+/// struct Funds(u64);
+///
+/// fn sell(mut sales: ResMut<StepMessages<Sale>>) {
+///     sales.write(Sale { coins: 2 });
+/// }
+/// fn book(mut sales: StepReader<Sale>, mut funds: ResMut<Funds>) {
+///     funds.0 += sales.read().map(|sale| sale.coins).sum::<u64>();
+/// }
+///
+/// let mut sim = Harness::new();
+/// sim.init_resource::<Funds>().add_step_message::<Sale>("farm.sales");
+/// sim.add_systems(GameSimulation, sell).add_systems(Tick, book).run_ticks(1)?;
+/// assert_eq!(sim.get::<Funds>().0, 60);
+/// # Ok::<(), bevy_simloop::RunError>(())
+/// ```
 pub trait StepMessageAppExt: Sealed {
     /// Adds [`StepMessages<M>`], saved under `key`.
     fn add_step_message<M: StepMessage>(&mut self, key: &'static str) -> &mut Self;
@@ -187,7 +254,7 @@ impl StepMessageAppExt for App {
             messages.early = None;
             messages.drop_unclaimed();
         }
-        self.init_resource::<StepMessages<M>>()
+        self.ensure_resource::<StepMessages<M>>()
             .save_part::<Unread<M>>(key)
             .add_systems(Last, end_first_frame::<M>.run_if(run_once).ambiguous_with_all())
     }

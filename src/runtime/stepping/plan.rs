@@ -23,10 +23,13 @@ pub enum Limit {
     /// A frame was so long that catching up would take more steps than one frame may run.
     #[serde(rename = "step cap")]
     StepCap,
+    /// A lockstep follower cannot keep up with this host.
+    #[serde(rename = "follower")]
+    Follower,
 }
 
 impl Limit {
-    /// Every limit.
+    /// The limits that any world may meet. Only a lockstep host has [`Follower`](Self::Follower) too.
     pub fn all() -> impl Iterator<Item = Self> {
         [Self::JobBacklog, Self::FrameBudget, Self::StepCap].into_iter()
     }

@@ -17,7 +17,7 @@ use bevy_app::{App, FixedMainScheduleOrder, FixedUpdate};
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{InternedScheduleLabel, ScheduleLabel};
 
-use crate::runtime::health::board::Cadence;
+use crate::runtime::health::activity::Cadence;
 use crate::runtime::health::schedules::Guards;
 
 /// Runs once a frame before its steps, even if there are none. It may read the simulation and
@@ -55,7 +55,7 @@ pub struct PostSimulation;
 
 /// Applies per-step state transitions, at the start of each step.
 #[derive(ScheduleLabel, Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct StepTransition;
+pub(crate) struct StepTransition;
 
 /// The parts of a frame, inside Bevy's `RunFixedMainLoop`.
 #[derive(SystemSet, Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -40,6 +40,18 @@ pub struct SimSettings {
     /// The most steps that one frame runs, so that a long frame cannot cause a longer one. 8 by
     /// default, which allows 8× at 60 frames a second.
     pub max_steps_per_frame: u32,
+    /// Whether costly systems of a step run side by side, where neither an order nor their access
+    /// joins them. The result is that of running them one at a time, unless they share a lock or an
+    /// atomic through `Res`. It is off by default, and is read once, when the simulation starts.
+    ///
+    /// ```
+    /// # use bevy_simloop::{Harness, prelude::*};
+    /// let mut sim = Harness::new();
+    /// sim.get_mut::<SimSettings>().overlap = true;
+    /// sim.add_systems(GameSimulation, (|| (), || ())).run_steps(10)?;
+    /// # Ok::<(), bevy_simloop::RunError>(())
+    /// ```
+    pub overlap: bool,
 }
 
 impl Default for SimSettings {
@@ -50,6 +62,7 @@ impl Default for SimSettings {
             preference: Preference::default(),
             frame_budget: Duration::from_secs(1) / 60,
             max_steps_per_frame: 8,
+            overlap: false,
         }
     }
 }

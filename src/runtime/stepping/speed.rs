@@ -34,16 +34,26 @@ pub enum SpeedError {
 }
 
 /// The speed of the simulation against the wall clock. Step systems must not act on it.
+///
+/// ```
+/// # use bevy_simloop::{Harness, prelude::*};
+/// let mut sim = Harness::new();
+/// sim.finish_loading().get_mut::<SimSpeed>().select(4.0)?;
+/// assert_eq!(sim.frame(std::time::Duration::from_millis(20)), 4);
+/// # Ok::<(), bevy_simloop::SpeedError>(())
+/// ```
 #[derive(Resource, Reflect, Clone, Debug, Default)]
 #[reflect(Resource)]
 pub struct SimSpeed {
     pub(super) selected: f64,
     pub(super) carry: Carry,
     pub(super) loading: bool,
-    pub(super) frame_duration: Option<Duration>,
+    frame_duration: Option<Duration>,
     limited_by: Option<Limit>,
     limit_age_s: f64,
-    given_up_s: [f64; 3],
+    given_up_s: [f64; 4],
+    /// The multiple of the selected speed that steps are planned at, while lockstep sets one.
+    pace: Option<f64>,
 }
 
 impl SimSpeed {
@@ -99,6 +109,11 @@ impl SimSpeed {
         self.given_up_s[limit as usize]
     }
 
+    /// Takes the time of a step in the last batch, if that had any steps.
+    pub(super) fn note_step_time(&mut self, time: Option<Duration>) {
+        self.frame_duration = time.or(self.frame_duration);
+    }
+
     /// Books a frame of `dt_s`, whose steps each last `step_s`.
     pub(super) fn follow(&mut self, plan: &Plan, dt_s: f64, step_s: f64) {
         self.carry = plan.carry;
@@ -110,10 +125,25 @@ impl SimSpeed {
         self.note_limit(worst.filter(|limit| cost(limit) > 0.0), dt_s);
     }
 
-    /// Books a batch that a late job has cut short by `lost_s`.
-    pub(super) fn wait_for_job(&mut self, lost_s: f64) {
-        self.given_up_s[Limit::JobBacklog as usize] += lost_s;
-        self.note_limit(Some(Limit::JobBacklog), 0.0);
+    /// Books `lost_s` that `limit` has taken outside the plan.
+    pub(crate) fn wait_for(&mut self, limit: Limit, lost_s: f64) {
+        self.given_up_s[limit as usize] += lost_s;
+        self.note_limit(Some(limit), 0.0);
+    }
+
+    #[cfg(feature = "lockstep")]
+    pub(crate) fn set_pace(&mut self, pace: Option<f64>) {
+        self.pace = pace;
+    }
+
+    /// The speed that steps are planned at.
+    pub(crate) fn paced_speed(&self) -> f64 {
+        self.selected * self.pace.unwrap_or(1.0)
+    }
+
+    /// Whether even steps that were asked for by number have to wait for a follower.
+    pub(crate) fn stands_still(&self) -> bool {
+        self.pace == Some(0.0)
     }
 
     fn note_limit(&mut self, limit: Option<Limit>, dt_s: f64) {

@@ -1,40 +1,72 @@
 //! Bevy states whose transitions land at the start of the next step, not on a frame boundary.
 
+mod saved;
+mod scoped;
+
 use std::any::Any;
-use std::marker::PhantomData;
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::InternedScheduleLabel;
 use bevy_state::prelude::*;
 use bevy_state::state::{FreelyMutableState, StateTransitionSystems as Order};
-use bevy_state::state_scoped::{despawn_entities_on_enter_state, despawn_entities_on_exit_state};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::schedules::StepTransition;
-use crate::runtime::health::board::Cadence;
+use crate::runtime::health::activity::Cadence;
 use crate::runtime::health::schedules::Guards;
+use crate::runtime::resources::DefaultResources;
+use crate::runtime::save::parts::{SavedPart, lasting_key};
+use crate::runtime::save::saved_types::SaveAppExt;
 use crate::runtime::sealed::Sealed;
-use crate::runtime::state::parts::SavedPart;
-use crate::runtime::state::saved_types::SaveAppExt;
+use saved::{Computed, Entered, Free, Origin, Saved, SavedState, Sources, Sub};
 
 /// Recognises the `OnEnter`, `OnExit` and `OnTransition` labels of each per-step state.
 #[derive(Resource, Default)]
 struct TransitionLabels(Vec<fn(&dyn Any) -> bool>);
 
-/// Whether `OnEnter` has run for the first value of `S`.
-#[derive(Resource)]
-struct Entered<S: States>(bool, PhantomData<S>);
+/// The [`saved::enter_late`] of each state that depends on others, after those that it depends on.
+#[derive(Resource, Default)]
+struct Dependents(Vec<(usize, fn(&mut World))>);
 
 /// Adds per-step states to an app.
+///
+/// ```
+/// # use bevy_ecs::prelude::*;
+/// # use bevy_simloop::{Harness, prelude::*};
+/// use bevy_state::prelude::*;
+///
+/// #[derive(States, Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+/// enum Season { #[default] Summer, Winter }
+///
+/// let mut sim = Harness::new();
+/// sim.init_step_state::<Season>("farm.season").run_steps(1)?;
+/// sim.get_mut::<NextState<Season>>().set(Season::Winter);
+/// sim.run_steps(1)?;
+/// assert_eq!(*sim.get::<State<Season>>(), Season::Winter);
+/// # Ok::<(), bevy_simloop::RunError>(())
+/// ```
 pub trait StepStateAppExt: Sealed {
     /// Use this instead of `init_state` for a state that the simulation depends on. It is saved
-    /// under `key`, and `NextState`, `in_state`, `OnEnter`, `OnExit`, `OnTransition`,
-    /// `DespawnOnEnter` and `DespawnOnExit` work as usual, per step.
+    /// under `key`, with its `NextState` and `PreviousState`. `in_state`, `OnEnter`, `OnExit` and
+    /// `OnTransition` work as usual, per step. So do `DespawnOnExit` and its kin, which are saved
+    /// too, except for the three that hold a closure.
     fn init_step_state<S>(&mut self, key: &'static str) -> &mut Self
     where
         S: FreelyMutableState + Default + Serialize + DeserializeOwned;
+
+    /// Use this instead of `add_sub_state` for a sub-state of step states.
+    fn add_step_sub_state<S: SubStates + Serialize + DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> &mut Self;
+
+    /// Use this instead of `add_computed_state` for a state that is computed from step states.
+    fn add_step_computed_state<S: ComputedStates + Serialize + DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> &mut Self;
 }
 
 impl StepStateAppExt for App {
@@ -42,23 +74,56 @@ impl StepStateAppExt for App {
     where
         S: FreelyMutableState + Default + Serialize + DeserializeOwned,
     {
-        let world = self.world_mut();
-        Saved::<S>::restore(world, None);
-        world.get_resource_or_init::<TransitionLabels>().0.push(|label| {
-            label.is::<OnEnter<S>>() || label.is::<OnExit<S>>() || label.is::<OnTransition<S>>()
-        });
-        let mut schedules = world.resource_mut::<Schedules>();
-        let schedule = schedules.entry(StepTransition);
-        let order = (Order::ExitSchedules, Order::TransitionSchedules, Order::EnterSchedules);
-        schedule.configure_sets((Order::DependentTransitions, order.chain()).chain()).add_systems(
-            (
-                enter_first::<S>.before(Order::DependentTransitions),
-                despawn_entities_on_exit_state::<S>.in_set(Order::ExitSchedules),
-                despawn_entities_on_enter_state::<S>.in_set(Order::EnterSchedules),
-            ),
-        );
-        S::register_state(schedule);
-        self.add_message::<StateTransitionEvent<S>>().save_part::<Saved<S>>(key)
+        add_state::<S, Free>(self, key)
+            .add_systems(StepTransition, enter_first::<S>.before(Order::DependentTransitions))
+    }
+
+    fn add_step_sub_state<S: SubStates + Serialize + DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> &mut Self {
+        let app = add_state::<S, Sub>(self, key);
+        add_dependent(app, S::DEPENDENCY_DEPTH, saved::enter_late::<S, Sub>)
+    }
+
+    fn add_step_computed_state<S: ComputedStates + Serialize + DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> &mut Self {
+        let app = add_state::<S, Computed>(self, key);
+        add_dependent(app, S::DEPENDENCY_DEPTH, saved::enter_late::<S, Computed>)
+    }
+}
+
+fn add_state<'a, S: SavedState, O: Origin<S>>(app: &'a mut App, key: &'static str) -> &'a mut App {
+    app.add_message::<StateTransitionEvent<S>>().save_part::<Saved<S, O>>(key);
+    app.save_part::<saved::SavedPrevious<S, O>>(lasting_key(&format!("{key}/previous")));
+    app.resource_or_default::<Sources>().add::<S>();
+    Saved::<S, O>::restore(app.world_mut(), None);
+    app.resource_or_default::<TransitionLabels>().0.push(|label| {
+        label.is::<OnEnter<S>>() || label.is::<OnExit<S>>() || label.is::<OnTransition<S>>()
+    });
+    let order = (Order::ExitSchedules, Order::TransitionSchedules, Order::EnterSchedules);
+    app.configure_sets(StepTransition, (Order::DependentTransitions, order.chain()).chain());
+    O::register(app.world_mut().resource_mut::<Schedules>().entry(StepTransition));
+    scoped::add::<S>(app, key);
+    app
+}
+
+fn add_dependent(app: &mut App, depth: usize, enter_late: fn(&mut World)) -> &mut App {
+    if !app.world().contains_resource::<Dependents>() {
+        let system = enter_dependents.after(Order::DependentTransitions);
+        app.add_systems(StepTransition, system.before(Order::ExitSchedules));
+    }
+    let dependents = &mut app.resource_or_default::<Dependents>().into_inner().0;
+    let place = dependents.partition_point(|&(other, _)| other <= depth);
+    dependents.insert(place, (depth, enter_late));
+    app
+}
+
+fn enter_dependents(world: &mut World) {
+    for index in 0..world.resource::<Dependents>().0.len() {
+        world.resource::<Dependents>().0[index].1(world);
     }
 }
 
@@ -88,38 +153,5 @@ pub(super) fn guard_transitions(world: &mut World) {
     labels.sort_by_cached_key(|label| format!("{label:?}"));
     for label in labels {
         Guards::want(world, label, Cadence::Step);
-    }
-}
-
-#[derive(Serialize, Deserialize, Default)]
-struct Saved<S> {
-    state: S,
-    next: Option<S>,
-    only_if_different: bool,
-    entered: bool,
-}
-
-impl<S: FreelyMutableState + Default + Serialize + DeserializeOwned> SavedPart for Saved<S> {
-    type Saved = Self;
-
-    fn save(world: &World) -> Option<impl Serialize> {
-        let (next, only_if_different) = match world.resource::<NextState<S>>().clone() {
-            NextState::Unchanged => (None, false),
-            NextState::Pending(next) => (Some(next), false),
-            NextState::PendingIfDifferent(next) => (Some(next), true),
-        };
-        let state = world.resource::<State<S>>().get().clone();
-        Some(Self { state, next, only_if_different, entered: world.resource::<Entered<S>>().0 })
-    }
-
-    fn restore(world: &mut World, saved: Option<Self>) {
-        let saved = saved.unwrap_or_default();
-        world.insert_resource(State::new(saved.state));
-        world.insert_resource(Entered::<S>(saved.entered, PhantomData));
-        world.insert_resource(match saved.next {
-            None => NextState::Unchanged,
-            Some(next) if saved.only_if_different => NextState::PendingIfDifferent(next),
-            Some(next) => NextState::Pending(next),
-        });
     }
 }

@@ -9,14 +9,14 @@ use bevy_ecs::schedule::InternedScheduleLabel;
 use bevy_time::{Fixed, Time};
 
 use super::life_cycle::Mode;
+use super::listeners::StepListeners;
 use super::schedules::Labels;
 use super::{loading, tick};
-use crate::runtime::health::board::Cadence;
+use crate::runtime::health::activity::Cadence;
 use crate::runtime::health::profile::Profile;
-use crate::runtime::health::schedules::{Guards, build_all, run_all_guarded, run_guarded};
+use crate::runtime::health::schedules::{Guards, build_all, run_guarded, with_systems};
 use crate::runtime::jobs::deadline::Jobs;
 use crate::runtime::state::clock::SimClock;
-use crate::runtime::state::journal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum StepKind {
@@ -25,60 +25,67 @@ pub(super) enum StepKind {
     Game,
 }
 
-/// What the steps of one frame share.
-pub(super) struct Batch {
-    labels: Labels,
-    /// The schedules of a game step.
-    game: Vec<InternedScheduleLabel>,
+/// Runs steps, and knows which schedules they have.
+#[derive(Default)]
+pub(super) struct StepRunner {
+    pub(super) labels: Labels,
+    /// The schedules of a game step, each with whether it has systems. Most have none, and looking
+    /// them all up in every step would cost as much as several systems.
+    game: Vec<(InternedScheduleLabel, bool)>,
+    after_step_has_systems: bool,
+    /// When `Schedules` had last changed, as those two were worked out.
+    known_as_of: Option<Tick>,
+    /// Whether the profile takes the time of each step.
     timed: bool,
-    /// Whether a game step has had no system to run so far, and how `Schedules` stood then.
-    idle: bool,
-    idle_as_of: Option<Tick>,
 }
 
-impl Batch {
-    /// `game` is a buffer to reuse.
-    pub(super) fn new(
-        world: &mut World,
-        labels: Labels,
-        mut game: Vec<InternedScheduleLabel>,
-    ) -> Self {
+impl StepRunner {
+    /// Looks up what may have changed since the last frame.
+    pub(super) fn begin_batch(&mut self, world: &mut World) {
         guard_fixed_schedules(world);
-        let schedules = world.resource::<Schedules>();
-        let systems = |label| schedules.get(label).map_or(0, |it| it.graph().systems.len());
-        game.clear();
-        game.extend((systems(labels.transition) > 0).then_some(labels.transition));
+        let (schedules, labels) = (world.resource::<Schedules>(), &self.labels);
         // All that Bevy's own system in `FixedMain` does is to run the listed schedules. Unless
         // another has joined it, running them from here is the same, and skips the empty ones.
-        if systems(labels.fixed_main) > 1 {
-            game.push(labels.fixed_main);
-        } else {
-            game.extend(&world.resource::<FixedMainScheduleOrder>().labels);
-        }
-        let timed = world.resource::<Profile>().is_running();
-        Self { labels, game, timed, idle: true, idle_as_of: None }
+        let fixed = match schedules.get(labels.fixed_main) {
+            Some(main) if main.graph().systems.len() > 1 => &[labels.fixed_main][..],
+            _ => &world.resource::<FixedMainScheduleOrder>().labels,
+        };
+        self.game.clear();
+        self.game.extend([labels.transition].iter().chain(fixed).map(|&label| (label, false)));
+        self.known_as_of = None;
+        self.timed = world.resource::<Profile>().is_running();
     }
 
-    pub(super) fn into_buffer(self) -> Vec<InternedScheduleLabel> {
-        self.game
-    }
-
-    /// Whether a game step with no tick has no system to run, as in a station. Looking each empty
-    /// schedule up would be most of such a step.
+    /// Finds out again which schedules have systems, if any may have gained some.
     #[inline]
-    fn is_idle(&mut self, world: &mut World) -> bool {
-        if !self.idle {
-            return false;
-        }
+    fn follow_schedules(&mut self, world: &mut World) {
         let schedules = world.resource_ref::<Schedules>();
-        if self.idle_as_of.replace(schedules.last_changed()) != self.idle_as_of {
-            let all = self.game.iter().chain([&self.labels.after_step]);
-            self.idle =
-                all.filter_map(|&it| schedules.get(it)).all(|it| it.graph().systems.is_empty());
-            // So that the next change shows.
+        if self.known_as_of.replace(schedules.last_changed()) != self.known_as_of {
+            for (label, has_systems) in &mut self.game {
+                *has_systems = with_systems(&schedules, *label).is_some();
+            }
+            self.after_step_has_systems =
+                with_systems(&schedules, self.labels.after_step).is_some();
+            // A later change must get a later tick, or it would not show.
             world.increment_change_tick();
         }
-        self.idle
+    }
+
+    /// Runs the schedules of a game step, and then the tick if it is due. Any of them may add
+    /// systems to a later one.
+    #[inline]
+    fn run_game_schedules(&mut self, world: &mut World, clock: &SimClock) {
+        self.follow_schedules(world);
+        for index in 0..self.game.len() {
+            if let (label, true) = self.game[index] {
+                run_guarded(world, label);
+                self.follow_schedules(world);
+            }
+        }
+        if clock.tick_is_due() {
+            tick::run(world, &self.labels, self.timed);
+            self.follow_schedules(world);
+        }
     }
 
     /// Returns what kind of step it was, and the clock that it ran under.
@@ -101,28 +108,25 @@ impl Batch {
 
         Jobs::apply_due(world, clock.frame_index());
         let Labels { transition, load, editor, .. } = self.labels;
-        let idle = kind == StepKind::Game && !clock.tick_is_due() && self.is_idle(world);
         match kind {
-            _ if idle => {}
             StepKind::Loading => {
-                run_all_guarded(world, &[transition, load]);
+                run_guarded(world, transition);
+                run_guarded(world, load);
                 loading::follow(world);
             }
-            StepKind::Editor => run_all_guarded(world, &[transition, editor]),
-            StepKind::Game => {
-                run_all_guarded(world, &self.game);
-                if clock.tick_is_due() {
-                    tick::run(world, &self.labels);
-                }
+            StepKind::Editor => {
+                run_guarded(world, transition);
+                run_guarded(world, editor);
             }
+            StepKind::Game => self.run_game_schedules(world, &clock),
         }
         if let Some(started) = started {
-            world.resource_mut::<Profile>().record_step(started.elapsed());
+            world.resource_mut::<Profile>().record_step(clock.frame_index(), started);
         }
-        if !idle {
+        if kind != StepKind::Game || self.after_step_has_systems {
             run_guarded(world, self.labels.after_step);
         }
-        journal::note_step(world, clock.frame_index());
+        StepListeners::step_ended(world, clock.frame_index());
         (kind, clock)
     }
 }
@@ -130,7 +134,7 @@ impl Batch {
 /// Guards those of Bevy's fixed schedules that aren't yet: an app may list more at any time.
 pub(super) fn guard_fixed_schedules(world: &mut World) {
     let (order, guards) = (world.resource::<FixedMainScheduleOrder>(), world.resource::<Guards>());
-    let new: Vec<_> = order.labels.iter().copied().filter(|&it| !guards.covers(it)).collect();
+    let new: Vec<_> = order.labels.iter().copied().filter(|&label| !guards.covers(label)).collect();
     if !new.is_empty() {
         new.into_iter().for_each(|label| Guards::want(world, label, Cadence::Step));
         // A failure is kept in `Guards`, where it stops every step.

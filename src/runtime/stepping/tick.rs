@@ -1,16 +1,17 @@
 //! The tick: its counter, and control of it apart from the steps.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bevy_ecs::prelude::*;
 use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 
 use super::schedules::Labels;
+use crate::runtime::command::registry::{CommandResult, Reply, SimCommand};
+use crate::runtime::health::profile::Profile;
 use crate::runtime::health::schedules::run_guarded;
+use crate::runtime::input::InputError;
 use crate::runtime::jobs::wall_clock::WallClock;
-use crate::runtime::state::command::{CommandResult, Reply, SimCommand};
-use crate::runtime::state::input::InputError;
 
 /// Whether ticks run. Steps go on either way.
 #[derive(Reflect, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -137,8 +138,12 @@ impl SimCommand for ControlTick {
     }
 }
 
+pub(crate) fn ticks_done(world: &World) -> u64 {
+    world.resource::<TickCounter>().count
+}
+
 /// Runs the tick that is due, unless ticks are paused or stopped.
-pub(super) fn run(world: &mut World, labels: &Labels) {
+pub(super) fn run(world: &mut World, labels: &Labels, is_profiled: bool) {
     let mut counter = world.resource_mut::<TickCounter>();
     if counter.state != TickState::Running {
         return;
@@ -146,9 +151,14 @@ pub(super) fn run(world: &mut World, labels: &Labels) {
     counter.asked = Some(Vec::new());
     world.resource_mut::<TickTime>().begun += 1;
     let started = world.resource::<WallClock>().now();
+    let profiled_since = is_profiled.then(Instant::now);
 
     run_guarded(world, labels.tick);
 
+    if let Some(started) = profiled_since {
+        let ticks_done = ticks_done(world);
+        world.resource_mut::<Profile>().record_tick(ticks_done, started);
+    }
     let took = world.resource::<WallClock>().now() - started;
     let mut time = world.resource_mut::<TickTime>();
     time.last = took;

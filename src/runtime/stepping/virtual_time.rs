@@ -5,24 +5,44 @@ use std::time::Duration;
 use bevy_ecs::prelude::*;
 use bevy_time::{Fixed, Time, Virtual};
 
+use super::settings::SimSettings;
 use super::speed::SimSpeed;
 use crate::runtime::state::clock::SimClock;
 
-/// Makes `Time<Virtual>`'s relative speed and ours agree: whichever has changed since both were
-/// `agreed` sets the other. Returns the speed that they now have.
-pub(super) fn share_speed(world: &mut World, agreed: f64) -> f64 {
-    let theirs = world.resource::<Time<Virtual>>().relative_speed_f64();
-    let mut speed = world.resource_mut::<SimSpeed>();
-    if theirs != agreed
-        && let Err(error) = speed.select(theirs)
-    {
-        tracing::warn!("the relative speed of virtual time is ignored: {error}");
+/// The speed that `Time<Virtual>` and [`SimSpeed`] both had when they were last compared. There is
+/// none before the first frame.
+#[derive(Resource, Default)]
+pub(super) struct SharedSpeed(Option<f64>);
+
+impl SharedSpeed {
+    /// A relative speed that the app has set before its first frame becomes the configured one.
+    pub(super) fn start(world: &mut World) {
+        let relative_speed = world.resource::<Time<Virtual>>().relative_speed_f64();
+        if relative_speed != 1.0 {
+            world.resource_mut::<SimSettings>().speed = relative_speed;
+        }
+        world.resource_mut::<Self>().0 = Some(relative_speed);
     }
-    let ours = speed.selected_speed();
-    if ours != theirs {
-        world.resource_mut::<Time<Virtual>>().set_relative_speed_f64(ours);
+
+    /// Makes the two speeds agree: whichever has changed sets the other. Returns that speed.
+    pub(super) fn reconcile(world: &mut World) -> Option<f64> {
+        let agreed = world.resource::<Self>().0?;
+        let theirs = world.resource::<Time<Virtual>>().relative_speed_f64();
+        let mut speed = world.resource_mut::<SimSpeed>();
+        if theirs != agreed
+            && let Err(error) = speed.select(theirs)
+        {
+            tracing::warn!("the relative speed of virtual time is ignored: {error}");
+        }
+        let ours = speed.selected_speed();
+        if ours != theirs {
+            world.resource_mut::<Time<Virtual>>().set_relative_speed_f64(ours);
+        }
+        if ours != agreed {
+            world.resource_mut::<Self>().0 = Some(ours);
+        }
+        Some(ours)
     }
-    ours
 }
 
 /// `Time<Fixed>` follows the clock, so a rate that the app has set there has no effect.
@@ -39,12 +59,7 @@ pub(super) fn warn_of_own_timestep(world: &World) {
 
 /// Gives the world a new `Time<Fixed>` at the clock's step, since the old one cannot go back.
 pub(super) fn restart_fixed_time(world: &mut World) {
-    let clock = world.resource::<SimClock>();
-    let mut time = Time::<Fixed>::from_duration(clock.timestep());
-    let elapsed_ns = clock.timestep().as_nanos() * u128::from(clock.step());
-    time.advance_by(Duration::from_nanos(elapsed_ns.try_into().unwrap_or(u64::MAX)));
-    time.advance_by(Duration::ZERO);
-    world.insert_resource(time);
+    world.insert_resource(world.resource::<SimClock>().fixed_time());
 }
 
 /// Sets `overstep_fraction()` to `frame_time`, and gives `Time` back to the frame's schedules.

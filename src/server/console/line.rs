@@ -29,7 +29,7 @@ pub(super) fn to_command(name: &str, mut rest: &str, help: &str) -> Result<Value
 }
 
 fn is_key(word: &str) -> bool {
-    !word.is_empty() && word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+    !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 fn keys_in(help: &str) -> impl Iterator<Item = &str> {
@@ -46,7 +46,7 @@ fn read_value(key: &str, text: &str) -> Result<(Value, usize), InputError> {
     }
     let word = text.split(char::is_whitespace).next().unwrap_or_default();
     let json = if word.contains(',') { format!("[{word}]") } else { word.to_owned() };
-    // A save or a thing may well be called 2.
+    // A name is always text, since a save or a thing may well be called 2.
     let value = serde_json::from_str(&json).ok().filter(|_| key != "name");
     Ok((value.unwrap_or_else(|| word.into()), word.len()))
 }

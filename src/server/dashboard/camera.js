@@ -4,6 +4,8 @@
 /** @typedef {[number, number]} Point */
 
 const LARGEST_SCALE = 72;
+/** At this many pixels to a cell, a thing can be told from its neighbours. */
+const LEGIBLE_SCALE = 12;
 const MARGIN = 20;
 /** A pointer that moves less than this many pixels has clicked. */
 const CLICK_SLOP = 5;
@@ -53,6 +55,8 @@ export class Camera {
       if (clicked && event.type === "pointerup")
         listener.picked(this.cellAt([event.offsetX, event.offsetY]));
     };
+    // The click that follows a tap would land on whatever the tap has brought under the finger.
+    canvas.addEventListener("touchend", (event) => event.preventDefault());
     canvas.onpointerleave = () => listener.hovered();
     canvas.onkeydown = (event) => this.#press(event);
   }
@@ -101,6 +105,16 @@ export class Camera {
     [this.x, this.y] = [0, 1].map((axis) => (min[axis] + max[axis] + 1) / 2);
     [this.scale, this.#fitted] = [this.#fittingScale(), true];
     this.#listener.moved();
+  }
+
+  /**
+   * Brings a cell into plain view, unless it is there.
+   * @param {Point} cell
+   */
+  reveal([x, y]) {
+    if (this.#fitted && this.scale >= LEGIBLE_SCALE) return;
+    [this.x, this.y, this.scale] = [x + 0.5, y + 0.5, Math.max(this.scale, 2 * LEGIBLE_SCALE)];
+    this.#pan(0, 0);
   }
 
   /**

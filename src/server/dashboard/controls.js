@@ -1,76 +1,58 @@
-// Pause, step, speed, preference and saves. A control shows what the server says, not what was
-// clicked.
+// Pause, step, speed and preference. A control shows what the server says, not what was clicked.
 
-import { messageOf, read, send } from "./api.js";
-import { byId, find, make, say, show, toast, toggle } from "./dom.js";
-import { clock, number } from "./format.js";
+import { send } from "./api.js";
+import { byId, find, once, say, show, toast, toggle } from "./dom.js";
+import { OPERATORS_HOLDS } from "./standstill.js";
 
 /** @import { Status } from "./api.js" */
 
 const SPEEDS = [0.25, 1, 2, 4, 16, 64];
-/** The holds that `resume` releases. */
-const OPERATORS = ["operator", "paused after loading"];
 
-const pause = find("pause", HTMLButtonElement);
 const step = find("step", HTMLButtonElement);
 const stepTick = find("step-tick", HTMLButtonElement);
 const speed = find("speed", HTMLInputElement);
 const preference = find("preference", HTMLSelectElement);
-const saveName = find("save-name", HTMLInputElement);
+
+/** The speed that Resume goes back to from 0. */
+let lastSpeed = 1;
+let serversPreference = "";
+
+async function pause() {
+  const reply = await send({ do: "pause" });
+  if (reply?.relayed)
+    toast("A replica cannot pause. The request is passed on to its host.", "warn");
+}
+
+/** @param {Status} status */
+async function resume(status) {
+  if (status.selected_speed === 0) await send({ do: "speed", value: lastSpeed });
+  await send({ do: "resume" });
+}
 
 /** @param {Status} status */
 export function updateControls(status) {
-  const held = status.paused_by.some((hold) => OPERATORS.includes(hold));
+  const held = status.paused_by.some((hold) => OPERATORS_HOLDS.includes(hold));
   say("pause", held ? "Resume" : "Pause");
-  pause.onclick = () => send({ do: held ? "resume" : "pause" });
+  byId("pause").onclick = once(held ? () => resume(status) : pause);
   step.disabled = stepTick.disabled = status.paused_by.length === 0;
   stepTick.onclick = () => send({ do: "step", count: status.steps_per_tick });
+  lastSpeed = status.selected_speed || lastSpeed;
   /** @param {number} value */
   const choice = (value) =>
     toggle(`${value}×`, value === status.selected_speed, () => send({ do: "speed", value }));
   show(byId("speeds"), SPEEDS.map(choice));
-  if (document.activeElement !== preference) preference.value = status.preference;
-}
-
-async function listSaves() {
-  /** @param {{name: string, bytes: number, age_s: number}} save */
-  const row = ({ name, bytes, age_s }) => {
-    const onclick = async () => {
-      if (!confirm(`Replace the world by “${name}”? What is not saved will be lost.`)) return;
-      if (await send({ do: "load", name })) toast(`Loaded ${name}`, "good");
-    };
-    const facts = make("small", {}, `${number(Math.ceil(bytes / 1000))} kB · ${clock(age_s)} ago`);
-    return make("li", {}, make("div", {}, name, facts), make("button", { onclick }, "Load"));
-  };
-  /** @param {string} text */
-  const only = (text) => [make("li", { className: "empty" }, text)];
-  const rows = await read("saves").then(
-    (saves) => (saves.length ? saves.map(row) : only("Nothing is saved yet.")),
-    (error) => only(messageOf(error)),
-  );
-  show(byId("save-list"), rows);
+  // Setting it with every event would take back a choice that is still on its way.
+  if (status.preference !== serversPreference)
+    preference.value = serversPreference = status.preference;
 }
 
 step.onclick = () => send({ do: "step" });
 preference.onchange = async () => {
-  await send({ do: "preference", value: preference.value });
-  preference.blur();
+  const chosen = preference.value;
+  if (await send({ do: "preference", value: chosen })) serversPreference = chosen;
+  else preference.value = serversPreference;
 };
 byId("speed-form").onsubmit = async (event) => {
   event.preventDefault();
   if (await send({ do: "speed", value: speed.valueAsNumber })) speed.value = "";
 };
-byId("open-saves").onclick = listSaves;
-byId("save-form").onsubmit = async (event) => {
-  event.preventDefault();
-  const name = saveName.value.trim();
-  if (await send({ do: "save", name })) toast(`Saved ${name}`, "good");
-  await listSaves();
-};
-addEventListener("keydown", (event) => {
-  const typing = event.target instanceof Element && event.target.matches("input, select, button");
-  const button = { " ": pause, ".": step }[event.key];
-  if (typing || !button || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  button.click();
-});

@@ -23,6 +23,8 @@ export const byId = (id) => find(id, HTMLElement);
  */
 export function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
+  // In a form, a button would otherwise also submit it.
+  if (element instanceof HTMLButtonElement) element.type = "button";
   element.append(...children);
   return element;
 }
@@ -41,7 +43,8 @@ export function say(id, text, tone) {
 /**
  * Makes `parent` show `children`, keeping the nodes that are there already. A live panel would
  * otherwise lose its focus, its selection and its scroll position, and clicks between two updates.
- * Of a node's properties, only its attributes and `onclick` are carried over.
+ * Of a node's properties, only its attributes and `onclick` are carried over. What the user has
+ * unfolded stays so.
  * @param {Element} parent
  * @param {Node[]} children
  */
@@ -55,7 +58,7 @@ export function show(parent, children) {
     } else if (old instanceof HTMLElement && next instanceof HTMLElement) {
       for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
         const value = next.getAttribute(name);
-        if (value === old.getAttribute(name)) continue;
+        if (value === old.getAttribute(name) || name === "open") continue;
         // The page's policy allows styles to be set only through the object model.
         if (name === "style") old.style.cssText = next.style.cssText;
         else if (value === null) old.removeAttribute(name);
@@ -79,20 +82,22 @@ export function show(parent, children) {
 export const toggle = (label, pressed, onclick) =>
   make("button", { ariaPressed: String(pressed), onclick }, label);
 
-/** @param {[string, string][]} rows */
-export function table(rows) {
-  const cells = rows.map(([key, value]) =>
-    make("div", {}, make("dt", { title: key }, key), make("dd", {}, value)),
-  );
-  return make("dl", { className: "table" }, ...cells);
-}
+/**
+ * A handler that takes a double click for one, for a button that has another meaning once it has
+ * been pressed, or whose place another takes.
+ * @param {() => unknown} act
+ */
+export const once = (act) => (/** @type {MouseEvent} */ event) => {
+  if (event.detail < 2) act();
+};
 
 /**
  * @param {string} text
  * @param {"good" | "warn" | "bad"} tone
+ * @param {...Node} controls
  */
-export function notice(text, tone) {
-  const line = make("p", {}, text);
+export function notice(text, tone, ...controls) {
+  const line = make("p", {}, text, ...controls);
   line.dataset.tone = tone;
   return line;
 }
@@ -100,9 +105,9 @@ export function notice(text, tone) {
 /**
  * Shows a notice for a few seconds.
  * @param {string} text
- * @param {"good" | "bad"} tone
+ * @param {"good" | "warn" | "bad"} tone
  */
 export function toast(text, tone) {
   const line = byId("toasts").appendChild(notice(text, tone));
-  setTimeout(() => line.remove(), tone === "bad" ? 7000 : 3000);
+  setTimeout(() => line.remove(), tone === "good" ? 3000 : 7000);
 }

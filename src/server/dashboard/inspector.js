@@ -1,13 +1,21 @@
-// The panel for the selected cell: its readings, what stands on it, and what can be done there.
+// The panel for the selected cell: its readings, and what stands on it.
 
-import { messageOf, read, refresher, send } from "./api.js";
-import { byId, make, say, show, table } from "./dom.js";
-import { number, rows } from "./format.js";
+import { clearActions, expectActions } from "./actions.js";
+import { messageOf, read, refresher } from "./api.js";
+import { byId, make, say, show } from "./dom.js";
+import { placeName } from "./format.js";
+import { lengthOf, more, table } from "./table.js";
+
+/** @import { Action } from "./actions.js" */
 
 /**
- * @typedef {{view: string, x: number, y: number, deck: number}} Place
- * @typedef {{id: number, label: string, components: Record<string, unknown> | null}} Entity
- * @typedef {{label: string, command: object}} Action
+ * @typedef {{view: string, x: number, y: number, deck: number, first?: number}} Place
+ *
+ * @typedef {object} Entity
+ * @property {number} id
+ * @property {string} label
+ * @property {Record<string, unknown>} readings
+ * @property {Record<string, unknown> | null} components
  *
  * @typedef {object} Cell
  * @property {object} readings
@@ -18,46 +26,54 @@ import { number, rows } from "./format.js";
 
 /** An entity's heading shows these already. */
 const IN_HEADING = ["SimId", "Name"];
+const FIRST_ENTITIES = 16;
 
 /** @type {Place | undefined} */
 let place;
 
-export const refreshInspector = refresher(async () => {
+export const refreshInspector = refresher(byId("cell"), async () => {
   const asked = place;
   if (!asked) return;
+  const list = `cell ${JSON.stringify(asked)}`;
+  const [limit, showActions] = [lengthOf(list, FIRST_ENTITIES), expectActions(refreshInspector)];
   /** @type {Cell} */
-  const cell = await read("cell", asked).catch((error) => ({
+  const cell = await read("cell", { ...asked, limit }).catch((error) => ({
     readings: { error: messageOf(error) },
   }));
   if (asked !== place) return;
-  say("inspected", `Cell ${asked.x}, ${asked.y}${asked.deck ? ` on deck ${asked.deck}` : ""}`);
-  byId("inspector").hidden = false;
-  const { readings, actions = [], entities = [], more_entities: more = 0 } = cell;
-  show(byId("actions"), actions.map(actionButton));
-  show(byId("details"), [table(rows(readings))]);
-  const rest = make("section", { className: "card empty" }, `and ${number(more)} more`);
-  show(byId("entities"), [...entities.map(entityCard), ...(more ? [rest] : [])]);
+  const { readings, actions = [], entities = [], more_entities: left = 0 } = cell;
+  showActions(actions);
+  show(byId("details"), table("cell", readings, refreshInspector));
+  const rest = more(list, limit, left, refreshInspector);
+  show(byId("entities"), [...entities.map(entityCard), ...rest]);
 });
 
-/** @param {Action} action */
-const actionButton = ({ label, command }) =>
-  make("button", { onclick: () => send(command).then(refreshInspector) }, label);
-
-/** @param {Entity} entity */
-function entityCard({ id, label, components }) {
+/**
+ * An entity's own readings, with its components folded away. Without readings, those are all.
+ * @param {Entity} entity
+ */
+function entityCard({ id, label, readings, components }) {
   const shown = Object.entries(components ?? {}).filter(([type]) => !IN_HEADING.includes(type));
-  const heading = make(
-    "h2",
-    {},
-    label,
-    make("small", {}, label.endsWith(`#${id}`) ? "" : `#${id}`),
-  );
-  return make("section", { className: "card" }, heading, table(rows(Object.fromEntries(shown))));
+  const parts = table(`components ${id}`, Object.fromEntries(shown), refreshInspector);
+  const folded = () => make("details", {}, make("summary", {}, "Components"), ...parts);
+  const body = Object.keys(readings).length
+    ? [...table(`entity ${id}`, readings, refreshInspector), folded()]
+    : parts;
+  const number = make("small", {}, label.endsWith(`#${id}`) ? "" : `#${id}`);
+  return make("section", {}, make("h2", {}, label, number), ...body);
 }
 
-/** @param {Place} [chosen] With none, the panel closes. */
+/**
+ * All of the last cell goes at once, so that none of it is read or pressed as the new cell's.
+ * @param {Place} [chosen] With none, the panel closes.
+ */
 export function inspect(chosen) {
   place = chosen;
-  if (place) refreshInspector();
-  else byId("inspector").hidden = true;
+  clearActions();
+  show(byId("details"), []);
+  show(byId("entities"), []);
+  byId("inspector").hidden = !place;
+  if (!place) return;
+  say("inspected", `Cell ${placeName([place.x, place.y, place.deck])}`);
+  refreshInspector();
 }

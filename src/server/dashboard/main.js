@@ -1,37 +1,45 @@
-// Feeds each panel from the server's stream of events. While that is open, this page is a client.
+// Feeds each panel from the server's events.
 
 import { updateControls } from "./controls.js";
-import { showHealth, showOffline } from "./health.js";
+import { listen } from "./events.js";
+import { showHealth, showLoss } from "./health.js";
+import "./keys.js";
+import { showLockstep } from "./lockstep.js";
 import { updateMap } from "./map.js";
+import { showPins } from "./pins.js";
 import { showProfile } from "./profile.js";
 import { showReadings } from "./readings.js";
-import { showSpeed } from "./speed.js";
+import { updateSaves } from "./saves.js";
+import { forgetSpeed, showSpeed } from "./speed.js";
+import { showTimeline } from "./timeline.js";
 
-/** @import { Profile, Status } from "./api.js" */
+/** @import { Event } from "./events.js" */
 
-const RETRY_MS = 1500;
+/** The last event, if it came while the page was hidden. @type {Event | undefined} */
+let unseen;
 
-function connect() {
-  const events = new EventSource("api/events");
-  events.onmessage = (event) => {
-    if (document.hidden) return;
-    /** @type {{status: Status, profile: Profile}} */
-    const { status, profile } = JSON.parse(event.data);
-    showHealth(status);
-    updateControls(status);
-    showSpeed(status);
-    showProfile(profile, status.wall_seconds);
-    showReadings(status);
-    updateMap(status);
-  };
-  // By itself, the browser would give up after a refusal.
-  events.onerror = () => {
-    events.close();
-    showOffline();
-    setTimeout(connect, RETRY_MS);
-  };
+/** @param {Event} event */
+function showEvent(event) {
+  unseen = document.hidden ? event : undefined;
+  if (unseen) return;
+  const { status, profile } = event;
+  showHealth(status);
+  updateControls(status);
+  showTimeline(status, profile.step_s);
+  showPins(status);
+  showSpeed(status, profile.step_s);
+  showLockstep(status);
+  showProfile(profile, status.wall_seconds);
+  showReadings(status);
+  updateMap(status);
+  updateSaves();
 }
 
 // The token is in a cookie by now, and should stay out of bookmarks and screenshots.
-history.replaceState(null, "", location.pathname);
-connect();
+history.replaceState(null, "", location.pathname + location.hash);
+document.addEventListener("visibilitychange", () => unseen && showEvent(unseen));
+listen(showEvent, (cause) => {
+  unseen = undefined;
+  showLoss(cause);
+  forgetSpeed();
+});

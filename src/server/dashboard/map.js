@@ -1,12 +1,13 @@
-// The live map: which view, layer and deck are shown, when to fetch them again, and the legend.
+// The live map: which view, layer and deck are shown, and when to fetch them again.
 
+import { forgetUndo } from "./actions.js";
 import { messageOf, read, readRaster, refresher } from "./api.js";
 import { Camera } from "./camera.js";
-import { byId, find, make, say, show, toggle } from "./dom.js";
-import { amount, number } from "./format.js";
+import { byId, find, say, show, toggle } from "./dom.js";
+import { showHover } from "./hover.js";
 import { inspect, refreshInspector } from "./inspector.js";
-import { colourOf, initialOf } from "./marks.js";
-import { GROUND_NAMES, NO_LEVEL, imageOf, paint, rampOf } from "./paint.js";
+import { showLegend } from "./legend.js";
+import { imageOf, paint } from "./paint.js";
 
 /** @import { Status, View } from "./api.js" */
 /** @import { Point } from "./camera.js" */
@@ -17,7 +18,13 @@ const WHOLE_UP_TO = 1 << 20;
 const VIEWS_FRESH_MS = 2000;
 
 const canvas = find("map", HTMLCanvasElement);
-const chosen = { view: "", layer: "", deck: 0 };
+/** The address holds the choice, so that a reload or a bookmark keeps it. */
+const address = new URLSearchParams(location.hash.slice(1));
+const chosen = {
+  view: address.get("view") ?? "",
+  layer: address.get("layer") ?? "",
+  deck: Math.trunc(Number(address.get("deck"))) || 0,
+};
 /** @type {Overlay} */
 const overlay = { hiddenKinds: new Set() };
 /** @type {View[]} */
@@ -27,6 +34,7 @@ let scene;
 let viewsRead = -Infinity;
 /** Tells one state of the world from the next. */
 let version = "";
+let lastFrame = 0;
 let paintPending = false;
 
 const camera = new Camera(canvas, {
@@ -38,7 +46,7 @@ const camera = new Camera(canvas, {
     overlay.hovered = cell && inside(cell);
     repaint();
   },
-  picked: (cell) => select(inside(cell)),
+  picked: (cell) => select(scene && inside(cell)),
 });
 
 const currentView = () => views.find((view) => view.name === chosen.view);
@@ -50,16 +58,35 @@ function isHuge() {
 
 /** @param {Point} cell */
 function inside(cell) {
-  const bounds = currentView()?.bounds;
-  return bounds && cell.every((at, axis) => at >= bounds.min[axis] && at <= bounds.max[axis])
-    ? cell
-    : undefined;
+  const view = currentView();
+  if (!view) return;
+  const { bounds, margin } = view;
+  const fits = cell.every(
+    (at, axis) => at >= bounds.min[axis] - margin && at <= bounds.max[axis] + margin,
+  );
+  return fits ? cell : undefined;
 }
 
-/** @param {Point} [cell] */
-function select(cell) {
+/**
+ * @param {Point} [cell]
+ * @param {number} [first] The entity to show first.
+ */
+function select(cell, first) {
   overlay.selected = cell;
-  inspect(cell && { view: chosen.view, x: cell[0], y: cell[1], deck: chosen.deck });
+  inspect(
+    cell && {
+      view: chosen.view,
+      x: cell[0],
+      y: cell[1],
+      deck: chosen.deck,
+      ...(first && { first }),
+    },
+  );
+  if (cell) {
+    byId("side").scrollTop = 0;
+    // On a narrow screen the inspector lies over the foot of the page, and the map must stay clear.
+    byId("viewport").scrollIntoView({ block: "nearest" });
+  }
   repaint();
 }
 
@@ -69,61 +96,55 @@ function repaint() {
   requestAnimationFrame(() => {
     paintPending = false;
     paint(canvas, camera, scene, overlay);
-    say("hover", overlay.hovered ? describe(overlay.hovered) : "");
+    showHover(scene, overlay.hovered);
   });
 }
 
-/** @param {Point} cell */
-function describe([x, y]) {
-  if (!scene) return "";
-  const {
-    left,
-    top,
-    width,
-    step,
-    columns,
-    ground,
-    levels,
-    range,
-    unit,
-    kinds,
-    markCells,
-    markKinds,
-  } = scene.raster;
-  const index = Math.floor((y - top) / step) * columns + Math.floor((x - left) / step);
-  const level = levels[index] ?? NO_LEVEL;
-  const value = Number(
-    (range[0] + ((range[1] - range[0]) * level) / (NO_LEVEL - 1)).toPrecision(3),
-  );
-  const here = markKinds.filter((_, mark) => markCells[mark] === (y - top) * width + x - left);
-  const reading = level === NO_LEVEL ? GROUND_NAMES[ground[index]] : `≈ ${amount(value, unit)}`;
-  return [`${x}, ${y}`, reading, ...[...new Set(here)].map((kind) => kinds[kind])].join("  ·  ");
+/**
+ * Takes the map away until its next raster, and ends the selection, since a click on what is drawn
+ * would go to another place.
+ */
+function leave() {
+  scene = undefined;
+  canvas.dataset.shows = "";
+  select();
 }
 
 /** @param {Partial<typeof chosen>} change */
 function choose(change) {
-  const otherView = change.view !== undefined && change.view !== chosen.view;
+  const [{ view, deck }, { selected }] = [chosen, overlay];
   Object.assign(chosen, change);
   showChoices();
-  if (otherView) {
-    scene = undefined;
-    camera.fit();
-  }
-  select(otherView ? undefined : overlay.selected);
+  if (chosen.view !== view || chosen.deck !== deck) leave();
+  if (chosen.view !== view) camera.fit();
+  else if (chosen.deck !== deck) select(selected);
   refresh();
+}
+
+/**
+ * Goes to an entity, and inspects it.
+ * @param {{id: number, view: string, at: number[]}} entity
+ */
+export function reveal({ id, view, at: [x, y, deck] }) {
+  choose({ view, deck });
+  if (chosen.view !== view || chosen.deck !== deck) return;
+  camera.reveal([x, y]);
+  select([x, y], id);
 }
 
 /** Brings the choice in line with what the world has, and shows it. */
 function showChoices() {
   const view = currentView() ?? views.at(0);
   byId("no-map").hidden = Boolean(view);
-  byId("map-tools").hidden = byId("legend").hidden = !view;
+  for (const id of ["map-tools", "zoom", "legend"]) byId(id).hidden = !view;
   if (!view) return;
   const { name, layers, bounds } = view;
   chosen.view = name;
   chosen.layer = (layers.find((it) => it.name === chosen.layer) ?? layers.at(0))?.name ?? "";
   chosen.deck = Math.min(Math.max(chosen.deck, bounds.min[2]), bounds.max[2]);
   camera.setBounds(bounds);
+  const hash = `#${new URLSearchParams({ ...chosen, deck: String(chosen.deck) })}`;
+  if (hash !== location.hash) history.replaceState(null, "", hash);
 
   show(
     byId("views"),
@@ -140,25 +161,6 @@ function showChoices() {
   find("deck-up", HTMLButtonElement).disabled = chosen.deck === bounds.max[2];
 }
 
-/** @param {Scene} scene */
-function showLegend({ raster: { range, unit, kinds } }) {
-  say("low", number(range[0]));
-  say("high", amount(range[1], unit));
-  byId("ramp").style.background = `linear-gradient(90deg, ${rampOf(unit).join(", ")})`;
-  const { hiddenKinds } = overlay;
-  const keys = kinds.toSorted().map((kind) => {
-    const key = toggle(kind, !hiddenKinds.has(kind), () => {
-      if (!hiddenKinds.delete(kind)) hiddenKinds.add(kind);
-      if (scene) showLegend(scene);
-      repaint();
-    });
-    key.prepend(make("i", { ariaHidden: "true" }, initialOf(kind)));
-    key.style.setProperty("--mark", colourOf(kind));
-    return key;
-  });
-  show(byId("kinds"), keys);
-}
-
 /** What is in view, with a quarter more on each side to pan into. */
 function surroundings() {
   const { left, top, right, bottom } = camera.visible();
@@ -166,36 +168,51 @@ function surroundings() {
   return { left: left - x, top: top - y, right: right + x, bottom: bottom + y };
 }
 
-const refresh = refresher(async () => {
+/** Reads the views, which change when another world is loaded. */
+async function readViews() {
+  [views, viewsRead] = [await read("maps"), performance.now()];
+  const { view, deck } = chosen;
+  showChoices();
+  if (!currentView() || chosen.view !== view || chosen.deck !== deck) {
+    leave();
+    camera.fit();
+  } else if (overlay.selected && !inside(overlay.selected)) {
+    select();
+  }
+}
+
+const refresh = refresher(canvas, async () => {
   try {
-    if (performance.now() - viewsRead > VIEWS_FRESH_MS) {
-      [views, viewsRead] = [await read("maps"), performance.now()];
-      showChoices();
+    if (performance.now() - viewsRead > VIEWS_FRESH_MS) await readViews();
+    const { view, layer, deck } = chosen;
+    if (currentView()) {
+      const raster = await readRaster({ view, layer, deck, ...(isHuge() && surroundings()) });
+      const image = await imageOf(raster);
+      if (view !== chosen.view || deck !== chosen.deck) return image.close();
+      scene?.image.close();
+      scene = { view, deck, raster, image };
+      showLegend(raster, overlay.hiddenKinds, repaint);
+      canvas.dataset.shows = `${view} ${layer} ${deck}`;
+      repaint();
     }
-    const asked = { ...chosen };
-    const raster =
-      currentView() && (await readRaster({ ...asked, ...(isHuge() && surroundings()) }));
-    const next = raster && { raster, image: await imageOf(raster) };
-    if (asked.view !== chosen.view) return;
-    scene?.image.close();
-    scene = next;
-    if (scene) showLegend(scene);
-    canvas.dataset.shows = scene ? `${asked.view} ${asked.layer} ${asked.deck}` : "";
-    repaint();
+    say("map-error", "");
   } catch (error) {
     // The world may have been replaced by one with other maps. The next status tries again.
     [viewsRead, version] = [-Infinity, ""];
-    say("hover", messageOf(error));
+    say("map-error", `This map is out of date: ${messageOf(error)}`);
   }
 });
 
 /** @param {Status} status */
-export function updateMap(status) {
-  const now = `${status.frame} ${status.hash}`;
-  if (now === version) return;
+export function updateMap({ frame, hash }) {
+  // The world has been replaced by an earlier one.
+  if (frame < lastFrame) forgetUndo();
+  lastFrame = frame;
+  // Without a hash, a command may have changed the world even if no step has run.
+  if (hash && `${frame} ${hash}` === version) return;
   // A paused world changes only by a command, which may have been a load.
-  if (status.hash) viewsRead = -Infinity;
-  version = now;
+  if (hash) viewsRead = -Infinity;
+  version = `${frame} ${hash}`;
   refresh();
   refreshInspector();
 }
@@ -206,4 +223,6 @@ byId("fit").onclick = () => camera.fit();
 byId("deck-down").onclick = () => choose({ deck: chosen.deck - 1 });
 byId("deck-up").onclick = () => choose({ deck: chosen.deck + 1 });
 byId("close-inspector").onclick = () => select();
-addEventListener("keydown", (event) => event.key === "Escape" && select());
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !document.querySelector(":popover-open")) select();
+});

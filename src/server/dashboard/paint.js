@@ -1,13 +1,14 @@
 // Draws a raster. Its cells become one image when it arrives, so panning costs the same on any
 // map; walls' edges and doors are added only for the cells in view, once those are large enough.
 
+import { paintArrows } from "./arrows.js";
 import { paintMarks } from "./marks.js";
 
 /** @import { Raster } from "./api.js" */
 /** @import { Camera, Point } from "./camera.js" */
 
-const [VOID, OPEN, SOLID, SHUT, PASSAGE] = [0, 1, 2, 3, 4];
-export const GROUND_NAMES = ["nothing", "open", "solid", "shut door", "passage"];
+export const [VOID, OPEN, SOLID, SHUT, PASSAGE, HATCH] = [0, 1, 2, 3, 4, 5];
+export const GROUND_NAMES = ["nothing", "open", "solid", "shut", "open door", "hatch"];
 export const NO_LEVEL = 255;
 
 /**
@@ -16,8 +17,8 @@ export const NO_LEVEL = 255;
  */
 const RAMPS = {
   K: ["#0f1f4a", "#243f86", "#4f4f9e", "#a8528e", "#ef874c", "#fdf0b0"],
-  "%": ["#4a1626", "#8a3a28", "#c07c26", "#e8c250"],
-  other: ["#1a1033", "#282565", "#244585", "#1c6088", "#1b7c88", "#2a9d8f", "#b4eba6"],
+  "%": ["#8c2038", "#b04e2c", "#cf8a2a", "#f0d060"],
+  other: ["#37246e", "#31378a", "#26508f", "#1c668e", "#1b7c88", "#2a9d8f", "#b4eba6"],
 };
 const [WALL, WALL_EDGE, FLOOR, DOOR, INK] = ["#333e52", "#7686a3", "#182030", "#ffa14a", "#070a10"];
 /** From this many pixels to a cell, details are drawn. */
@@ -25,6 +26,18 @@ const DETAILED = 6;
 
 /** @param {string} unit */
 export const rampOf = (unit) => RAMPS[unit.split(" ")[0]] ?? RAMPS.other;
+
+/**
+ * The value that a colour stands for, to the three digits that the levels are good for.
+ * @param {Raster} raster
+ * @param {number} share How far along the scale the colour is, from 0 to 1.
+ */
+export function valueAt({ range: [low, high], knee }, share) {
+  const rise = knee
+    ? knee * Math.expm1(share * Math.log1p((high - low) / knee))
+    : share * (high - low);
+  return Number((low + rise).toPrecision(3));
+}
 
 /**
  * @param {OffscreenCanvas} canvas
@@ -68,6 +81,8 @@ export function imageOf({ columns, rows, ground, levels, unit }) {
 
 /**
  * @typedef {object} Scene
+ * @property {string} view
+ * @property {number} deck
  * @property {Raster} raster
  * @property {ImageBitmap} image
  *
@@ -107,6 +122,7 @@ export function paint(canvas, camera, scene, { hiddenKinds, hovered, selected })
   };
   if (camera.scale >= DETAILED && raster.step === 1)
     paintDetails(pen, raster, box, 1 / camera.scale);
+  paintArrows(pen, raster, box, camera.scale);
   paintMarks(pen, raster, box, camera.scale, hiddenKinds);
 
   for (const [cell, weight] of /** @type {const} */ ([
@@ -134,10 +150,10 @@ export function paint(canvas, camera, scene, { hiddenKinds, hovered, selected })
  * @param {Box} box
  * @param {number} pixel The size of one, in cells.
  */
-function paintDetails(pen, { ground, width, height }, box, pixel) {
+function paintDetails(pen, { ground, levels, width, height }, box, pixel) {
   /** @type {(x: number, y: number) => number} */
   const at = (x, y) => (x < 0 || y < 0 || x >= width || y >= height ? VOID : ground[y * width + x]);
-  const [grid, edges, doors, frames] = Array.from({ length: 4 }, () => new Path2D());
+  const [grid, walls, edges, doors, frames] = Array.from({ length: 5 }, () => new Path2D());
   for (let x = box.left; x <= box.right; x++)
     grid.rect(x, box.top, pixel, box.bottom - box.top + 1);
   for (let y = box.top; y <= box.bottom; y++)
@@ -155,7 +171,17 @@ function paintDetails(pen, { ground, width, height }, box, pixel) {
           if (upright) frames.rect(x + 0.2, y + end, 0.6, 0.18);
           else frames.rect(x + end, y + 0.2, 0.18, 0.6);
         }
+      } else if (kind === HATCH) {
+        // It is drawn as a ladder.
+        for (const rail of [0.14, 0.76]) frames.rect(x + rail, y, 0.1, 1);
+        for (const rung of [0.15, 0.45, 0.75]) frames.rect(x + 0.14, y + rung, 0.72, 0.1);
       } else {
+        // A cable or a pipe shows in the middle of a wall, which is drawn around it.
+        if (levels[y * width + x] !== NO_LEVEL)
+          for (const side of [0, 0.7]) {
+            walls.rect(x + side, y, 0.3, 1);
+            walls.rect(x, y + side, 1, 0.3);
+          }
         if (at(x - 1, y) !== SOLID) edges.rect(x, y, pixel, 1);
         if (at(x + 1, y) !== SOLID) edges.rect(x + 1 - pixel, y, pixel, 1);
         if (at(x, y - 1) !== SOLID) edges.rect(x, y, 1, pixel);
@@ -166,6 +192,7 @@ function paintDetails(pen, { ground, width, height }, box, pixel) {
   /** @type {[Path2D, string][]} */
   const fills = [
     [grid, "#070a1022"],
+    [walls, WALL],
     [edges, WALL_EDGE],
     [doors, INK],
     [frames, DOOR],

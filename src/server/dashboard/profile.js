@@ -7,7 +7,6 @@ import { duration, number, shortName } from "./format.js";
 /** @import { Profile } from "./api.js" */
 
 const WINDOW_S = 5;
-const MOST_SYSTEMS = 40;
 const SERVER = "bevy_simloop::server::";
 
 const chart = new Chart("backlog-chart");
@@ -51,7 +50,7 @@ export function showProfile({ systems, step_ms: steps, backlog }, wallSeconds) {
   const recent = all.filter((it) => !it.name.startsWith(SERVER));
   const own = all.reduce((sum, it) => sum + (it.name.startsWith(SERVER) ? it.rate : 0), 0);
   say("own-time", `Serving clients, this page included: ${own.toFixed(2)}`);
-  const rows = recent.slice(0, MOST_SYSTEMS).map((system) => {
+  const rows = recent.map((system) => {
     const row = make(
       "li",
       { title: `${keyOf(system)}; its longest run took ${duration(system.max_ms)}` },

@@ -15,8 +15,11 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let scripts = files!("text/javascript; charset=utf-8":
         "main.js" "api.js" "dom.js" "format.js" "controls.js" "speed.js" "health.js" "profile.js"
         "readings.js" "map.js" "camera.js" "paint.js" "inspector.js" "chart.js" "marks.js"
+        "events.js" "token.js" "standstill.js" "saves.js" "keys.js" "actions.js" "search.js"
+        "hover.js" "legend.js" "table.js" "timeline.js" "moments.js" "pins.js" "lockstep.js"
+        "arrows.js"
     );
-    let style = files!("text/css; charset=utf-8": "frame.css" "cards.css");
+    let style = files!("text/css; charset=utf-8": "frame.css" "cards.css" "timeline.css");
     let icon = files!("image/svg+xml": "icon.svg");
     [&page[..], &scripts, &style, &icon].concat().into_iter().fold(
         Router::new(),

@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 
 use crate::SimId;
 
-/// The values in one snapshot. This bounds the time for which the world stands still.
+/// The most values in one snapshot. This bounds the time for which the world stands still.
 const MOST_VALUES: usize = 250_000;
-/// The items shown of one list or map.
+/// The most items that are shown of one list or map.
 const MOST_ITEMS: usize = 1024;
 
-pub(super) struct Walk<'a> {
+/// Turns the values of one snapshot into JSON, counting them all against one limit.
+pub(super) struct ValueWalker<'a> {
     world: &'a World,
     registry: &'a TypeRegistry,
     fields: BTreeSet<&'a str>,
@@ -23,7 +24,7 @@ pub(super) struct Walk<'a> {
     cut: bool,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> ValueWalker<'a> {
     pub(super) fn new(
         world: &'a World,
         registry: &'a TypeRegistry,
@@ -55,12 +56,8 @@ impl<'a> Walk<'a> {
         }
         match value.reflect_ref() {
             ReflectRef::Opaque(_) => self.opaque(value),
-            ReflectRef::Enum(it) if it.variant_type() == VariantType::Unit => {
-                if is_option(it) {
-                    Value::Null
-                } else {
-                    it.variant_name().into()
-                }
+            ReflectRef::Enum(variant) if variant.variant_type() == VariantType::Unit => {
+                if is_option(variant) { Value::Null } else { variant.variant_name().into() }
             }
             // A number in a wrapper is shown wherever a bare one would be.
             _ if depth >= self.max_depth || self.is_spent() => match wrapped(value) {
@@ -73,29 +70,36 @@ impl<'a> Walk<'a> {
                 }
             },
             _ if let Some(inner) = wrapped(value) => self.value(inner, depth + 1),
-            ReflectRef::Struct(it) => {
+            ReflectRef::Struct(structure) => {
                 let all = depth > 0 || self.fields.is_empty();
-                let fields: Vec<_> = it
+                let fields: Vec<_> = structure
                     .iter_fields()
                     .filter(|(name, _)| all || self.fields.contains(name))
                     .collect();
-                fields.into_iter().map(|(name, it)| (name, self.value(it, depth + 1))).collect()
+                fields
+                    .into_iter()
+                    .map(|(name, field)| (name, self.value(field, depth + 1)))
+                    .collect()
             }
-            ReflectRef::TupleStruct(it) => self.list(it.iter_fields(), depth),
-            ReflectRef::Tuple(it) => self.list(it.iter_fields(), depth),
-            ReflectRef::List(it) => self.list(it.iter(), depth),
-            ReflectRef::Array(it) => self.list(it.iter(), depth),
-            ReflectRef::Set(it) => self.list(it.iter(), depth),
-            ReflectRef::Map(it) => {
-                self.cut |= it.len() > MOST_ITEMS;
-                let entries = it.iter().take(MOST_ITEMS).map(|(key, item)| {
+            ReflectRef::TupleStruct(tuple) => self.list(tuple.iter_fields(), depth),
+            ReflectRef::Tuple(tuple) => self.list(tuple.iter_fields(), depth),
+            ReflectRef::List(list) => self.list(list.iter(), depth),
+            ReflectRef::Array(array) => self.list(array.iter(), depth),
+            ReflectRef::Set(set) => self.list(set.iter(), depth),
+            ReflectRef::Map(map) => {
+                self.cut |= map.len() > MOST_ITEMS;
+                let entries = map.iter().take(MOST_ITEMS).map(|(key, item)| {
                     let key = self.value(key, depth + 1);
                     let key = key.as_str().map_or_else(|| key.to_string(), str::to_owned);
                     (key, self.value(item, depth + 1))
                 });
                 entries.collect()
             }
-            ReflectRef::Enum(it) => json!({ it.variant_name(): self.variant(it, depth) }),
+            ReflectRef::Enum(variant) => {
+                json!({ variant.variant_name(): self.variant(variant, depth) })
+            }
+            #[allow(unreachable_patterns, reason = "Bevy's `reflect_functions` adds a variant")]
+            _ => self.opaque(value),
         }
     }
 
@@ -103,12 +107,14 @@ impl<'a> Walk<'a> {
         let mut fields = variant.iter_fields();
         match variant.variant_type() {
             VariantType::Struct => fields
-                .map(|it| (it.name().unwrap_or_default(), self.value(it.value(), depth + 1)))
+                .map(|field| {
+                    (field.name().unwrap_or_default(), self.value(field.value(), depth + 1))
+                })
                 .collect(),
             _ if variant.field_len() == 1 => {
-                fields.next().map(|it| self.value(it.value(), depth + 1)).into()
+                fields.next().map(|field| self.value(field.value(), depth + 1)).into()
             }
-            _ => self.list(fields.map(|it| it.value()), depth),
+            _ => self.list(fields.map(|field| field.value()), depth),
         }
     }
 
@@ -117,7 +123,8 @@ impl<'a> Walk<'a> {
         mut items: impl Iterator<Item = &'v dyn PartialReflect>,
         depth: usize,
     ) -> Value {
-        let shown = items.by_ref().take(MOST_ITEMS).map(|it| self.value(it, depth + 1)).collect();
+        let shown =
+            items.by_ref().take(MOST_ITEMS).map(|item| self.value(item, depth + 1)).collect();
         self.cut |= items.next().is_some();
         shown
     }
@@ -129,8 +136,10 @@ impl<'a> Walk<'a> {
                 .get::<SimId>(entity)
                 .map_or_else(|| entity.to_string().into(), |id| id.get().into());
         }
-        // By way of text, 0.1 stays 0.1. JSON has no NaN, which is just what one looks for here.
-        let single = value.try_downcast_ref::<f32>().and_then(|it| it.to_string().parse().ok());
+        // An `f32` is widened by way of text, so that 0.1 stays 0.1. A number that is not finite is
+        // shown as text: JSON has no NaN, and that is just what someone may be looking for.
+        let single =
+            value.try_downcast_ref::<f32>().and_then(|number| number.to_string().parse().ok());
         if let Some(number) = single.or(value.try_downcast_ref::<f64>().copied()) {
             return if f64::is_finite(number) { number.into() } else { number.to_string().into() };
         }
@@ -149,8 +158,8 @@ fn is_option(value: &dyn Enum) -> bool {
 /// What a newtype or a `Some` holds.
 fn wrapped(value: &dyn PartialReflect) -> Option<&dyn PartialReflect> {
     match value.reflect_ref() {
-        ReflectRef::TupleStruct(it) if it.field_len() == 1 => it.field(0),
-        ReflectRef::Enum(it) if is_option(it) => it.field_at(0),
+        ReflectRef::TupleStruct(tuple) if tuple.field_len() == 1 => tuple.field(0),
+        ReflectRef::Enum(variant) if is_option(variant) => variant.field_at(0),
         _ => None,
     }
 }

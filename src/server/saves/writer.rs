@@ -1,19 +1,19 @@
-//! The thread that compresses and writes saves, and deletes old autosaves.
+//! The thread that encodes, compresses and writes saves, and deletes old autosaves.
 //!
 //! An old autosave goes only after a new one is safely on disk.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use serde::Serialize;
 use tokio::sync::watch;
-use xxhash_rust::xxh3::xxh3_128;
 
-use super::folder::{Folder, autosave_name};
-use crate::{CommandSender, SaveError, Snapshot};
+use super::folder::Folder;
+use super::series::SharedSeries;
+use crate::{Capture, CommandSender, SaveError, Snapshot};
 
-/// Each one holds a copy of the world.
+/// The most saves that may wait to be written. Each holds a copy of the world, so this bounds their
+/// memory.
 const MOST_WAITING: usize = 8;
 
 /// Whether a save reached the disk, and if not, why.
@@ -24,43 +24,61 @@ pub(in crate::server) type Written = Result<(), String>;
 pub(in crate::server) struct SaveLog {
     pub(in crate::server) written: u64,
     pub(in crate::server) failed: u64,
-    /// The name of the last one that was written.
+    /// The name of the last save that was written.
     last: Option<String>,
-    /// Why the last one failed, if it did.
+    /// Why the last save failed, if it did, or why the first is going to.
     error: Option<String>,
 }
 
 pub(super) enum Target {
     Named(String),
-    Autosave,
-    /// So that a long pause doesn't replace every autosave by the same one.
-    AutosaveIfChanged,
+    Autosave {
+        series: SharedSeries,
+        /// Skips it if it equals the last, so that a long pause doesn't replace every autosave by
+        /// the same one.
+        only_if_changed: bool,
+    },
 }
 
-/// With no save in it, this only tells when those before it are done.
-struct Job(Option<(Target, Snapshot)>, Sender<Written>);
+/// What a save is made of.
+pub(super) enum State {
+    Captured(Capture),
+    /// The present, which the history keeps while the world shows the past.
+    Kept(Arc<Snapshot>),
+}
+
+impl State {
+    fn into_bytes(self) -> Result<Vec<u8>, SaveError> {
+        match self {
+            Self::Captured(capture) => capture.into_save(),
+            Self::Kept(snapshot) => {
+                let mut bytes = Vec::new();
+                Ok(snapshot.write_to(&mut bytes).map(|()| bytes)?)
+            }
+        }
+    }
+}
+
+/// A save to write, and where to send the result. With no save in it, it only tells when the
+/// requests before it are done.
+struct WriteRequest(Option<(Target, State)>, Sender<Written>);
 
 pub(super) struct Writer {
-    jobs: Sender<Job>,
+    requests: Sender<WriteRequest>,
     log: Arc<watch::Sender<SaveLog>>,
 }
 
-struct Disk {
-    folder: Folder,
-    kept: usize,
-    /// The last autosave, with the digest of its bytes, if that was taken.
-    last: Option<(PathBuf, u128)>,
-}
-
 impl Writer {
-    /// The thread ends when the writer is dropped. It rings `bell` after each save.
-    pub(super) fn start(folder: Folder, kept: usize, bell: CommandSender) -> Self {
-        let (jobs, waiting) = bounded(MOST_WAITING);
-        let writer = Self { jobs, log: Arc::default() };
-        let (mut disk, log) = (Disk { folder, kept, last: None }, writer.log.clone());
+    /// Starts the thread, which ends when the writer is dropped. After each save it wakes the
+    /// stepping thread through `waker`, so that a waiting answer goes out.
+    pub(super) fn start(folder: Folder, kept: usize, waker: CommandSender) -> Self {
+        let (requests, waiting) = bounded(MOST_WAITING);
+        let writer = Self { requests, log: Arc::default() };
+        let log = writer.log.clone();
         std::thread::spawn(move || {
-            for Job(save, receipt) in waiting {
-                let written = save.map_or(Ok(None), |(target, save)| disk.write(target, &save));
+            for WriteRequest(save, completion) in waiting {
+                let written =
+                    save.map_or(Ok(None), |(target, save)| write(&folder, kept, target, save));
                 match &written {
                     Ok(None) => {}
                     Ok(Some(name)) => log.send_modify(|log| {
@@ -69,9 +87,9 @@ impl Writer {
                     }),
                     Err(error) => note_failure(&log, error),
                 }
-                // Nobody waits for an autosave.
-                let _ = receipt.send(written.map(drop));
-                bell.wake();
+                // The receiver may be gone, since nobody waits for an autosave.
+                let _ = completion.send(written.map(drop));
+                waker.wake();
             }
         });
         writer
@@ -81,29 +99,37 @@ impl Writer {
         self.log.borrow().clone()
     }
 
+    /// Reports that saves are going to fail, before any has been tried.
+    pub(super) fn foresee_failure(&self, error: String) {
+        tracing::error!("{error}");
+        self.log.send_modify(|log| log.error = Some(error));
+    }
+
     /// Queues what `capture` returns, which is called only if there is room.
     pub(super) fn submit(
         &self,
         target: Target,
-        capture: impl FnOnce() -> Result<Snapshot, SaveError>,
+        capture: impl FnOnce() -> Result<State, SaveError>,
     ) -> Result<Receiver<Written>, String> {
         let submit = || {
-            if self.jobs.is_full() {
+            if self.requests.is_full() {
                 return Err(format!("the queue of saves is full, at its limit of {MOST_WAITING}"));
             }
             let save = capture().map_err(|error| error.to_string())?;
-            let (done, receipt) = bounded(1);
-            self.jobs.send(Job(Some((target, save)), done)).map_err(|error| error.to_string())?;
-            Ok(receipt)
+            let (done, completion) = bounded(1);
+            self.requests
+                .send(WriteRequest(Some((target, save)), done))
+                .map_err(|error| error.to_string())?;
+            Ok(completion)
         };
         submit().inspect_err(|error| note_failure(&self.log, error))
     }
 
     /// Waits until every save so far is written, or has failed.
     pub(super) fn finish_all(&self) {
-        let (done, receipt) = bounded(1);
-        if self.jobs.send(Job(None, done)).is_ok() {
-            let _ = receipt.recv();
+        let (done, completion) = bounded(1);
+        if self.requests.send(WriteRequest(None, done)).is_ok() {
+            let _ = completion.recv();
         }
     }
 }
@@ -116,41 +142,25 @@ fn note_failure(log: &watch::Sender<SaveLog>, error: &str) {
     });
 }
 
-impl Disk {
-    /// Returns the name that was written, if any was.
-    fn write(&mut self, target: Target, save: &Snapshot) -> Result<Option<String>, String> {
-        let digest = match target {
-            Target::Named(name) => return self.write_file(&name, save).map(|()| Some(name)),
-            Target::Autosave => None,
-            Target::AutosaveIfChanged => {
-                let mut bytes = Vec::new();
-                save.write_to(&mut bytes).ok().map(|()| xxh3_128(&bytes))
+/// Writes a save, and deletes the autosaves that it makes too many. Returns the name that was
+/// written, if any was.
+fn write(
+    folder: &Folder,
+    kept: usize,
+    target: Target,
+    save: State,
+) -> Result<Option<String>, String> {
+    let bytes = save.into_bytes().map_err(|error| error.to_string())?;
+    match target {
+        Target::Named(name) => folder.write(&name, &bytes).map(|()| Some(name)),
+        Target::Autosave { series, only_if_changed } => {
+            let mut series = series.lock().unwrap_or_else(PoisonError::into_inner);
+            if only_if_changed && series.ends_with(folder, &bytes) {
+                return Ok(None);
             }
-        };
-        if self.last.as_ref().is_some_and(|(file, last)| Some(*last) == digest && file.exists()) {
-            return Ok(None);
+            let name = series.add(folder, &bytes)?;
+            series.rotate(folder, kept);
+            Ok(Some(name))
         }
-        // If the folder cannot be read, writing to it gives the better message.
-        let earlier = self.folder.autosaves().unwrap_or_default();
-        let name = autosave_name(earlier.last().map_or(1, |last| last.saturating_add(1)));
-        self.write_file(&name, save)?;
-        self.last = digest.map(|digest| (self.folder.path(&name), digest));
-        for old in earlier.iter().rev().skip(self.kept.saturating_sub(1)) {
-            let old = autosave_name(*old);
-            if old != name
-                && let Err(error) = std::fs::remove_file(self.folder.path(&old))
-            {
-                tracing::warn!("{} is not deleted: {error}", self.folder.path(&old).display());
-            }
-        }
-        Ok(Some(name))
-    }
-
-    fn write_file(&self, name: &str, save: &Snapshot) -> Written {
-        let file = self.folder.path(name);
-        let written = self.folder.make().map_err(SaveError::from).and_then(|()| save.save(&file));
-        written.map_err(|error| format!("{} cannot be written: {error}", file.display()))?;
-        tracing::info!("saved {}", file.display());
-        Ok(())
     }
 }

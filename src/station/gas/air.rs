@@ -20,6 +20,8 @@ pub(super) const MOST_HELD: f64 = 1e100;
 
 pub(super) const ENERGY: usize = 0;
 pub(super) const QUANTITIES: usize = GasTable::MAX_GASES + 1;
+/// The gases of the default table.
+const USUAL_GASES: usize = 8;
 
 /// The energy, then the moles of each gas. Moving gas treats them all alike.
 pub(super) type Amounts = [f64; QUANTITIES];
@@ -31,6 +33,12 @@ pub(super) struct Quantities(u32);
 impl Quantities {
     pub fn of(quantities: impl IntoIterator<Item = usize>) -> Self {
         Self(quantities.into_iter().fold(0, |set, quantity| set | 1 << quantity | 1 << ENERGY))
+    }
+
+    /// The set with a bit for each member. The energy is added if there is any.
+    #[inline]
+    pub fn from_bits(members: u32) -> Self {
+        Self(members | u32::from(members != 0) << ENERGY)
     }
 
     #[inline(always)]
@@ -99,15 +107,27 @@ fn checked(what: &'static str, value: f64) -> Result<f64, AirError> {
 }
 
 /// Negative numbers and NaN become 0.
+#[inline]
 fn clamped(value: f64, most: f64) -> f64 {
     if value > 0.0 { value.min(most) } else { 0.0 }
 }
 
-/// The x, from 0 up, for which x² + slope·x = gap.
+/// Shares the energy of some air between two parts, by their heat capacities and that of the whole.
+/// The smaller part's is worked out and the larger gets the rest, so that rounding gives neither a
+/// false temperature.
+#[inline]
+pub(super) fn share_energy(energy: f64, capacity: f64, first: f64, second: f64) -> [f64; 2] {
+    let lesser = energy * clamped(first.min(second) / capacity, 1.0);
+    let greater = energy - lesser;
+    if first < second { [lesser, greater] } else { [greater, lesser] }
+}
+
+/// The root x ≥ 0 of x² + slope·x = gap. A negative gap counts as 0.
 fn upper_root(slope: f64, gap: f64) -> f64 {
     let gap = gap.max(0.0);
     let root = (slope * slope + 4.0 * gap).sqrt();
-    // Of its two forms, the one that subtracts no close numbers.
+    // Of the root's two forms, this takes the one that subtracts no close numbers, and so loses no
+    // precision.
     if slope > 0.0 { 2.0 * gap / (root + slope) } else { (root - slope) / 2.0 }
 }
 
@@ -183,6 +203,7 @@ impl Air {
     }
 
     /// Sets the moles of one gas, and leaves the energy as it is. Negative or NaN counts as 0.
+    #[inline]
     pub fn set_moles(&mut self, gas: Gas, moles: f64) {
         self.0[gas.quantity()] = clamped(moles, MOST_ASKED);
     }
@@ -195,7 +216,9 @@ impl Air {
     /// The energy that warms it by 1 K, in J/K.
     #[inline]
     pub fn heat_capacity(&self, table: &GasTable) -> f64 {
-        self.0[1..].iter().zip(&table.cv[1..]).map(|(moles, cv)| moles * cv).sum()
+        let over = |end: usize| (1..end).map(|at| self.0[at] * table.cv[at]).sum();
+        // Each addition waits for the one before, so those that can only add 0 are left out.
+        if table.specs().len() <= USUAL_GASES { over(USUAL_GASES + 1) } else { over(QUANTITIES) }
     }
 
     /// Its mass.
@@ -205,6 +228,7 @@ impl Air {
     }
 
     /// Its temperature, or 0 if there is no gas.
+    #[inline]
     pub fn temperature_k(&self, table: &GasTable) -> f64 {
         let capacity = self.heat_capacity(table);
         if capacity > 0.0 { (self.energy_j() / capacity).min(f64::MAX) } else { 0.0 }
@@ -212,8 +236,12 @@ impl Air {
 
     /// Its pressure in a volume, or 0 if there is no gas or no volume.
     pub fn pressure_kpa(&self, table: &GasTable, volume_l: f64) -> f64 {
-        if volume_l > 0.0 {
+        if volume_l >= 1.0 / MOST_ASKED {
             pressure_kpa(self.total_moles(), self.heat_capacity(table), self.energy_j(), volume_l)
+        } else if volume_l > 0.0 {
+            // The usual formula takes the reciprocal of the volume, which would overflow.
+            let per_litre = (self.total_moles() / volume_l).min(f64::MAX);
+            (per_litre * self.temperature_k(table) * GAS_CONSTANT).min(f64::MAX)
         } else {
             0.0
         }
@@ -261,14 +289,38 @@ impl Air {
     pub fn draw(&mut self, table: &GasTable, wanted: &Self) -> Self {
         let (energy, capacity) = (self.energy_j(), self.heat_capacity(table));
         let mut drawn = self.take(wanted);
-        // The smaller part's energy is worked out and the larger gets the rest, so that rounding
-        // gives neither a false temperature.
         let (own, other) = (self.heat_capacity(table), drawn.heat_capacity(table));
-        let lesser = energy * clamped(own.min(other) / capacity, 1.0);
-        let greater = energy - lesser;
-        (self.0[ENERGY], drawn.0[ENERGY]) =
-            if own < other { (lesser, greater) } else { (greater, lesser) };
+        [self.0[ENERGY], drawn.0[ENERGY]] = share_energy(energy, capacity, own, other);
         drawn
+    }
+
+    /// Takes up to `joules` of heat without going below `floor_k`, and returns what it took.
+    #[inline]
+    pub(super) fn cool(&mut self, table: &GasTable, joules: f64, floor_k: f64) -> f64 {
+        let spare_j = self.energy_j() - floor_k.max(0.0) * self.heat_capacity(table);
+        // A smaller excess is only rounding error, and taking it would keep the zone awake.
+        let takes = spare_j > self.energy_j() * 1e-14 && joules > 0.0;
+        let taken_j = if takes { Self::asked(joules.min(spare_j)) } else { 0.0 };
+        self.0[ENERGY] -= taken_j;
+        taken_j
+    }
+
+    /// Whether there is enough of it to hold heat.
+    pub(in crate::station) fn takes_heat(&self) -> bool {
+        self.total_moles() >= LEAST_MOLES
+    }
+
+    /// Adds heat, or takes it as far as 0 K, and returns what it added.
+    pub(in crate::station) fn warm(&mut self, joules: f64) -> f64 {
+        let added_j = joules.max(-self.energy_j());
+        self.0[ENERGY] += added_j;
+        added_j
+    }
+
+    /// An amount as a caller may ask for it: not negative, NaN or too large.
+    #[inline]
+    pub(super) fn asked(amount: f64) -> f64 {
+        clamped(amount, MOST_ASKED)
     }
 
     /// The share of `source` that must flow into this air for the two, each well mixed in its own
@@ -318,7 +370,7 @@ impl Air {
 
     pub(super) fn quantities(&self) -> Quantities {
         let held = (0..QUANTITIES).fold(0, |set, at| set | u32::from(self.0[at] != 0.0) << at);
-        Quantities(held | u32::from(held != 0) << ENERGY)
+        Quantities::from_bits(held)
     }
 }
 
@@ -341,7 +393,7 @@ impl Add for Air {
 
 #[derive(Serialize, Deserialize)]
 struct SavedAir {
-    /// By gas, without trailing zeros.
+    /// The moles of each gas, in the table's order and without trailing zeros.
     moles: Vec<f64>,
     energy_j: f64,
 }

@@ -3,16 +3,17 @@
 use std::array::from_fn;
 use std::mem;
 
-/// Chunks in a batch: enough to dwarf the cost of handing it over.
+/// The chunks in a batch, which are enough work to dwarf the cost of handing it to a thread.
 pub(super) const CHUNK_BATCH: usize = 16;
-/// Zones in a batch.
+/// The zones in a batch.
 pub(super) const ZONE_BATCH: usize = 128;
 /// With fewer batches than this, waking another thread costs more than it saves.
 const FEWEST_BATCHES: usize = 4;
-/// With more than this, batches grow: each one starts with a cold cache.
+/// With more batches than this, each is made larger, because every batch starts with a cold cache.
 const ENOUGH_BATCHES: usize = 64;
 
-/// Fewer batches than this fit the cache of one core.
+/// A pass of fewer batches than this fits the cache of one core, and so is not worth prefetching
+/// for.
 const CACHED_BATCHES: usize = 3;
 
 /// A set of small numbers that can be listed and cleared in proportion to its size.
@@ -87,9 +88,10 @@ impl<A: Columns, B: Columns> Columns for (A, B) {
     }
 }
 
-/// Some ids of a pass.
+/// The ascending ids that one thread takes at a time. They come with the part of the columns that
+/// covers them, so an id's *place* in that part differs from the id.
 #[derive(Clone, Copy)]
-pub(super) struct Batch<'a> {
+pub(super) struct IdBatch<'a> {
     ids: &'a [u32],
     /// The id at which its part of the columns begins.
     first: usize,
@@ -97,21 +99,21 @@ pub(super) struct Batch<'a> {
     cached: bool,
 }
 
-impl Batch<'_> {
+impl IdBatch<'_> {
     /// Each id, and its place in the part of the columns that came with the batch.
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = (usize, usize)> {
         self.ids.iter().map(move |&id| (id as usize, id as usize - self.first))
     }
 
-    /// Like [`iter`](Self::iter), with the places of the `N` ids that follow each, for
-    /// fetching them. A pass that stays in the cache has none.
+    /// Like [`iter`](Self::iter), with the places of the `N` ids that follow each, for prefetching
+    /// them. A pass that stays in the cache has none.
     #[inline(always)]
-    pub fn looking_ahead<const N: usize>(
+    pub fn with_lookahead<const N: usize>(
         self,
     ) -> impl Iterator<Item = (usize, usize, [Option<usize>; N])> {
-        let ahead = if self.cached { &[] } else { self.ids };
-        let place = move |index: usize| ahead.get(index).map(|&id| id as usize - self.first);
+        let upcoming = if self.cached { &[] } else { self.ids };
+        let place = move |index: usize| upcoming.get(index).map(|&id| id as usize - self.first);
         let with_next = move |(index, (id, at))| (id, at, from_fn(|step| place(index + step + 1)));
         self.iter().enumerate().map(with_next)
     }
@@ -124,7 +126,8 @@ impl Batch<'_> {
     /// The place of any id, if it is no later than this batch's last and in its columns.
     #[inline(always)]
     pub fn place(self, id: usize) -> Option<usize> {
-        id.checked_sub(self.first).filter(|_| self.ids.last().is_some_and(|&it| id <= it as usize))
+        id.checked_sub(self.first)
+            .filter(|_| self.ids.last().is_some_and(|&last| id <= last as usize))
     }
 }
 
@@ -139,8 +142,9 @@ pub(super) fn batches<C: Columns>(ids: &[u32], size: usize, columns: C) -> Batch
     Batches { ids, size, share: usize::MAX, parts: usize::MAX, columns, first: 0, cached }
 }
 
-/// Like [`batches`] of chunks, in as few as keep `threads` level: within each thread's share, each
-/// takes a part of what is left.
+/// Cuts chunks into as few batches as keep `threads` evenly loaded, because diffusion copies the
+/// faces between batches in a pass of its own. Within each thread's share, a batch takes a fixed
+/// fraction of what is left, so the batches shrink towards the end.
 pub(super) fn long_batches<C: Columns>(ids: &[u32], threads: usize, columns: C) -> Batches<'_, C> {
     let alone = threads == 1 || ids.len() < CHUNK_BATCH * FEWEST_BATCHES;
     let (share, parts) = if alone { (usize::MAX, 1) } else { (ids.len().div_ceil(threads), 3) };
@@ -167,14 +171,14 @@ impl<C> Batches<'_, C> {
 }
 
 impl<'a, C: Columns> Iterator for Batches<'a, C> {
-    type Item = (Batch<'a>, C);
+    type Item = (IdBatch<'a>, C);
 
     fn next(&mut self) -> Option<Self::Item> {
         let ids = self.ids.split_off(..self.next_size())?;
         let first = mem::replace(&mut self.first, *ids.last()? as usize + 1);
         let part;
         (part, self.columns) = mem::take(&mut self.columns).split(self.first - first);
-        Some((Batch { ids, first, cached: self.cached }, part))
+        Some((IdBatch { ids, first, cached: self.cached }, part))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

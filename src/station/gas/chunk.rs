@@ -3,7 +3,7 @@
 //! Space holds no gas. A wall may hold gas that was locked in, which no reading shows.
 
 use super::CELL_VOLUME_L;
-use super::air::{Air, Amounts, QUANTITIES, Quantities, pressure_kpa};
+use super::air::{Air, Amounts, ENERGY, QUANTITIES, Quantities, pressure_kpa};
 use super::cells::{AREA, Cells, SIDE};
 use super::table::GasTable;
 use super::tile::Tile;
@@ -28,13 +28,13 @@ pub(super) type Pressures = [f64; AREA];
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub(super) struct Patch {
-    /// None, if the patch is unused.
+    /// The patch's cells. An unused patch has none.
     pub cells: Cells,
     pub groups: u64,
     pub zone: u32,
     /// Whether the last diffusion found a face that is not settled.
-    pub restless: bool,
-    /// What the last pass summed over the cells, for the zone to gather.
+    pub unsettled: bool,
+    /// This and `amounts` hold what the last pass summed over the cells, for the zone to gather.
     pub kpa: f64,
     pub amounts: Amounts,
 }
@@ -42,38 +42,49 @@ pub(super) struct Patch {
 impl Patch {
     pub fn new(cells: Cells) -> Self {
         let (groups, amounts) = (cells.groups(), [0.0; QUANTITIES]);
-        Self { cells, groups, zone: NO_ZONE, restless: false, kpa: 0.0, amounts }
+        Self { cells, groups, zone: NO_ZONE, unsettled: false, kpa: 0.0, amounts }
     }
 }
 
+/// A square of cells on one deck. The fields that passes read come first, and prefetching relies on
+/// that order.
 #[repr(C, align(64))]
 pub(super) struct Chunk {
-    /// One for each of `present`, in order, so the energy is the first if there is any.
+    /// A plane for each quantity of `present`, in order, so the energy is the first if there is
+    /// any.
     pub planes: Vec<Plane>,
-    /// A patch keeps its place for as long as its zone lasts.
+    /// The chunk's patches. Each keeps its index for as long as its zone lasts.
     pub patches: Vec<Patch>,
     /// The groups that have an open cell.
     pub open_groups: u64,
     pub present: Quantities,
     /// A bit for each of the chunk's six faces that gas can cross.
     pub crossed: u8,
-    /// The chunk behind each face, or the void.
-    pub neighbours: [u32; 6],
+    /// Whether any open cell has a face to space.
+    pub is_breached: bool,
     /// Floors, open doors and hatches.
     pub open: Cells,
     /// Doors, open or shut.
     pub doors: Cells,
+    /// The zones of the first patches, as of the last rebuild. For an unused patch it is any zone.
+    /// They are repeated here because that saves fetching the patches for a cell's zone.
+    pub first_zones: [u32; 16],
+    /// The chunk behind each face, or the void.
+    pub neighbours: [u32; 6],
     /// The cells in which each face is open.
     pub faces: [Cells; 6],
     /// Each cell's patch, as of the last rebuild.
     pub labels: [u8; AREA],
+    /// The hatches that are open.
     pub hatches: Cells,
-    /// All but space.
+    /// Gas cannot tell these from floors.
+    pub shut_hatches: Cells,
+    /// Every cell that is not space.
     pub built: Cells,
     /// The cells that burned in the last tick, and those that have a spark for the next.
     pub burning: Cells,
     pub sparks: Cells,
-    /// How many turns of each reaction's equation the last tick saw.
+    /// The extent of each reaction in the last tick: how many times its equation took place.
     pub burned: Vec<f64>,
     /// The position of the first cell.
     pub origin: Pos,
@@ -87,12 +98,15 @@ impl Chunk {
             open_groups: 0,
             present: Quantities::default(),
             crossed: 0,
+            is_breached: false,
+            first_zones: [0; 16],
             neighbours: [0; 6],
             open: Cells::NONE,
             doors: Cells::NONE,
             faces: [Cells::NONE; 6],
             labels: [NO_PATCH; AREA],
             hatches: Cells::NONE,
+            shut_hatches: Cells::NONE,
             built: Cells::NONE,
             burning: Cells::NONE,
             sparks: Cells::NONE,
@@ -118,6 +132,7 @@ impl Chunk {
             (true, true) => Tile::OpenDoor,
             (false, true) => Tile::ShutDoor,
             (true, false) if self.hatches.contains(cell) => Tile::Hatch,
+            (true, false) if self.shut_hatches.contains(cell) => Tile::ShutHatch,
             (true, false) => Tile::Floor,
             (false, false) if self.built.contains(cell) => Tile::Wall,
             (false, false) => Tile::Space,
@@ -130,18 +145,26 @@ impl Chunk {
         self.open.set(cell, tile.is_open());
         self.doors.set(cell, matches!(tile, Tile::OpenDoor | Tile::ShutDoor));
         self.hatches.set(cell, tile == Tile::Hatch);
+        self.shut_hatches.set(cell, tile == Tile::ShutHatch);
     }
 
     /// The cells that have air of their own.
     #[inline(always)]
-    pub fn airy(&self) -> Cells {
+    pub fn gas_cells(&self) -> Cells {
         self.open | self.doors
+    }
+
+    #[inline]
+    pub fn holds_gas(&self, cell: usize) -> bool {
+        self.open.contains(cell) | self.doors.contains(cell)
     }
 
     /// The zone of a cell as of the last rebuild.
     #[inline]
     pub fn zone(&self, cell: usize) -> Option<usize> {
-        self.patches.get(usize::from(self.labels[cell])).map(|patch| patch.zone as usize)
+        let label = usize::from(self.labels[cell]);
+        let zone = self.first_zones.get(label).or_else(|| Some(&self.patches.get(label)?.zone));
+        zone.map(|&zone| zone as usize)
     }
 
     /// Adds a plane of zeros for each of `wanted` that has none.
@@ -163,7 +186,8 @@ impl Chunk {
         let mut quantities = self.present.iter();
         self.planes.retain(|_| quantities.next().is_some_and(|quantity| kept.contains(quantity)));
         self.planes.shrink_to_fit();
-        self.present = Quantities::of(self.present.iter().filter(|&it| kept.contains(it)));
+        self.present =
+            Quantities::of(self.present.iter().filter(|&quantity| kept.contains(quantity)));
     }
 
     /// The quantities of which `cells` hold any.
@@ -183,33 +207,45 @@ impl Chunk {
         cv
     }
 
+    /// Sets the quantities of `air` that have planes to what a cell holds.
+    #[inline(always)]
+    pub fn read_into(&self, cell: usize, air: &mut Air) {
+        for (quantity, plane) in self.present.iter().zip(&self.planes) {
+            air.0[quantity] = plane.0[cell];
+        }
+    }
+
     /// What a cell holds, even if it is locked in a wall.
     #[inline]
     pub fn held(&self, cell: usize) -> Air {
         let mut air = Air::EMPTY;
-        for (quantity, plane) in self.present.iter().zip(&self.planes) {
-            air.0[quantity] = plane.0[cell];
+        self.read_into(cell, &mut air);
+        air
+    }
+
+    /// The air that readings show for a cell, which is none for a wall or for space.
+    #[inline]
+    pub fn air(&self, cell: usize) -> Air {
+        let mut air = Air::EMPTY;
+        if self.holds_gas(cell) {
+            self.read_into(cell, &mut air);
         }
         air
     }
 
-    /// What a cell reads.
+    /// Makes a cell that has air hold `air`, whose quantities must have planes. Returns its pressure.
     #[inline]
-    pub fn air(&self, cell: usize) -> Air {
-        if self.airy().contains(cell) { self.held(cell) } else { Air::EMPTY }
-    }
-
-    /// The pressure that a cell reads.
-    pub fn pressure(&self, table: &GasTable, cell: usize) -> f64 {
-        if self.planes.is_empty() || !self.airy().contains(cell) {
-            return 0.0;
-        }
+    pub fn write_one(&mut self, table: &GasTable, cell: usize, air: &Air) -> f64 {
         let (mut moles, mut capacity) = (0.0, 0.0);
-        for (quantity, plane) in self.present.iter().zip(&self.planes).skip(1) {
-            moles += plane.0[cell];
-            capacity += plane.0[cell] * table.cv[quantity];
+        for (quantity, plane) in self.present.iter().zip(&mut self.planes) {
+            let amount = air.0[quantity];
+            plane.0[cell] = amount;
+            if quantity != ENERGY {
+                moles += amount;
+                capacity += amount * table.cv[quantity];
+            }
         }
-        pressure_kpa(moles, capacity, self.planes[0].0[cell], CELL_VOLUME_L)
+        pressure_kpa(moles, capacity, air.energy_j(), CELL_VOLUME_L)
     }
 
     /// Makes each of `cells` hold `air`, whose quantities must have planes.

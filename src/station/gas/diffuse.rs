@@ -4,13 +4,13 @@
 //! the cell itself. That leaves a sealed cell exactly as it was, and gives the same bits in a
 //! mirrored or rotated map.
 
-use super::ahead::Ahead;
 use super::air::{ENERGY, QUANTITIES};
 use super::cells::{AREA, Bits, Cells, DOWN, EAST, NORTH, SIDE, SOUTH, UP, WEST};
 use super::chunk::{Chunk, NO_ZONE, Patch, Pressures};
-use super::gauge::{Gauge, measure};
-use super::halo::Rim;
+use super::halo::GhostFace;
 use super::lanes::{Isa, Lanes, unrolled};
+use super::prefetch::Prefetcher;
+use super::pressure::{GroupState, compute_pressures};
 use super::table::GasTable;
 use super::zones::Zones;
 
@@ -23,7 +23,7 @@ const STRIDE: usize = SIDE + 4;
 /// Where the first cell is in a padded plane.
 const FIRST: usize = STRIDE + 4;
 
-/// A plane as it was when the pass began, with the neighbours' rims around it.
+/// A plane as it was when the pass began, with the neighbours' ghost cells around it.
 #[derive(Clone)]
 #[repr(align(64))]
 struct Padded([f64; FIRST + (SIDE + 1) * STRIDE]);
@@ -35,15 +35,15 @@ fn padded(cell: usize) -> usize {
 
 /// One thread's working memory.
 #[repr(align(128))]
-pub(super) struct Workbench {
+pub(super) struct DiffusionScratch {
     before: Box<[Padded]>,
     /// A zone that is known not to be settled in this tick, so its other patches need no test.
-    pub restless_zone: u32,
+    pub unsettled_zone: u32,
 }
 
-impl Default for Workbench {
+impl Default for DiffusionScratch {
     fn default() -> Self {
-        Self { before: vec![Padded([0.0; _]); QUANTITIES].into(), restless_zone: NO_ZONE }
+        Self { before: vec![Padded([0.0; _]); QUANTITIES].into(), unsettled_zone: NO_ZONE }
     }
 }
 
@@ -51,15 +51,16 @@ impl Default for Workbench {
 #[derive(Clone, Copy)]
 pub(super) struct Diffusion<'a> {
     pub table: &'a GasTable,
-    /// What it meets at each face.
-    pub rims: [&'a Rim; 6],
+    /// The ghost cells behind each of the chunk's faces.
+    pub ghosts: [&'a GhostFace; 6],
     pub zones: &'a Zones,
 }
 
-/// Whether a patch takes part in this tick.
+/// Whether a patch takes part in this tick's passes over chunks.
 #[inline(always)]
 pub(super) fn mixes(zones: &Zones, patch: &Patch) -> bool {
-    zones.status.get(patch.zone as usize).is_some_and(|status| status.mixing)
+    let status = zones.status.get(patch.zone as usize);
+    status.is_some_and(|status| status.mixing && !status.small && !status.stirred)
 }
 
 impl Diffusion<'_> {
@@ -69,53 +70,55 @@ impl Diffusion<'_> {
     pub fn run<I: Isa>(
         self,
         isa: I,
-        bench: &mut Workbench,
+        scratch: &mut DiffusionScratch,
         chunk: &mut Chunk,
         pressures: Option<&mut Pressures>,
-        mut ahead: Ahead,
+        mut prefetcher: Prefetcher,
     ) {
         let (mut live, mut groups) = (Cells::NONE, 0);
         for patch in chunk.patches.iter().filter(|patch| mixes(self.zones, patch)) {
             live |= patch.cells;
             groups |= patch.groups;
         }
-        // Most of a hall needs neither masks nor the test, and so no copy either.
+        // Most chunks of a large hall have every face open and a zone already known to be
+        // unsettled. They need neither masks nor the test for being settled, and so no padded copy
+        // either.
         let [west, east, north, south, ..] = chunk.faces;
         if west & east & north & south & live == Cells::ALL
             && chunk.crossed >> DOWN == 0
             && let Some(patch) = chunk.patches.iter_mut().find(|patch| patch.groups != 0)
-            && (pressures.is_none() || patch.zone == bench.restless_zone)
+            && (pressures.is_none() || patch.zone == scratch.unsettled_zone)
         {
-            patch.restless = true;
-            return self.run_open(isa, chunk, pressures, ahead);
+            patch.unsettled = true;
+            return self.run_open(isa, chunk, pressures, prefetcher);
         }
-        let before = &mut bench.before[..chunk.planes.len()];
+        let before = &mut scratch.before[..chunk.planes.len()];
         self.pad(isa, before, chunk, groups);
         if pressures.is_some() {
             for at in 0..chunk.patches.len() {
                 let patch = &chunk.patches[at];
-                let restless = mixes(self.zones, patch)
-                    && (patch.zone == bench.restless_zone
-                        || is_restless(isa, before, chunk, patch)
-                        || self.has_restless_hatch(chunk, patch));
-                if restless {
-                    bench.restless_zone = patch.zone;
+                let unsettled = mixes(self.zones, patch)
+                    && (patch.zone == scratch.unsettled_zone
+                        || is_unsettled(isa, before, chunk, patch)
+                        || self.has_unsettled_hatch(chunk, patch));
+                if unsettled {
+                    scratch.unsettled_zone = patch.zone;
                 }
-                chunk.patches[at].restless = restless;
+                chunk.patches[at].unsettled = unsettled;
             }
         }
 
         let faces = [west & live, east & live, north & live, south & live];
         let sweep = Sweep { before, faces, groups };
         unrolled!(before.len(), |count| {
-            sweep.run(isa, count, chunk, &mut ahead);
+            sweep.run(isa, count, chunk, &mut prefetcher);
         });
 
         if chunk.crossed >> DOWN != 0 {
             self.swap_through_hatches(before, chunk, live);
         }
         if let Some(pressures) = pressures {
-            measure(isa, (self.table, chunk), groups, pressures, ahead);
+            compute_pressures(isa, (self.table, chunk), groups, pressures, prefetcher);
         }
     }
 
@@ -126,16 +129,17 @@ impl Diffusion<'_> {
         isa: I,
         chunk: &mut Chunk,
         pressures: Option<&mut Pressures>,
-        mut ahead: Ahead,
+        mut prefetcher: Prefetcher,
     ) {
         for (plane, quantity) in chunk.planes.iter_mut().zip(chunk.present.iter()) {
-            let (west, east) = (self.rims[WEST].side(quantity), self.rims[EAST].side(quantity));
-            let (top, bottom) = (self.rims[NORTH].side(quantity), self.rims[SOUTH].side(quantity));
+            let (west, east) = (self.ghosts[WEST].side(quantity), self.ghosts[EAST].side(quantity));
+            let (top, bottom) =
+                (self.ghosts[NORTH].side(quantity), self.ghosts[SOUTH].side(quantity));
             let rows = plane.0.as_chunks_mut::<SIDE>().0;
             let mut above =
                 [isa.load(top, 0), isa.load(top, 4), isa.load(top, 8), isa.load(top, 12)];
             for y in 0..SIDE {
-                ahead.row(isa);
+                prefetcher.row(isa);
                 let (row, below) = (&rows[y], rows.get(y + 1).unwrap_or(bottom));
                 let mut new = above;
                 for group in 0..4 {
@@ -152,13 +156,14 @@ impl Diffusion<'_> {
         }
         let (Some(pressures), cv) = (pressures, chunk.cv(self.table)) else { return };
         unrolled!(chunk.planes.len(), |count| for group in 0..AREA / 4 {
-            ahead.pressures(isa);
-            let gauge = Gauge::read(isa, &chunk.planes[..count], &cv, group);
-            gauge.pressure(isa).store(pressures, group * 4);
+            prefetcher.pressures(isa);
+            let state = GroupState::read(isa, &chunk.planes[..count], &cv, group);
+            state.pressure(isa).store(pressures, group * 4);
         });
     }
 
-    /// Copies `groups`, and the rims that they meet. Anything else lies behind a shut face.
+    /// Copies `groups` and the ghost cells into the padded planes. The rest of those keeps stale
+    /// values, which is safe because it lies behind shut faces.
     #[inline(always)]
     fn pad<I: Isa>(self, isa: I, before: &mut [Padded], chunk: &Chunk, groups: u64) {
         unrolled!(before.len(), |count| {
@@ -172,37 +177,38 @@ impl Diffusion<'_> {
         for (Padded(to), quantity) in before.iter_mut().zip(chunk.present.iter()) {
             for (face, start) in [(WEST, FIRST - 1), (EAST, FIRST + SIDE)] {
                 if chunk.crossed >> face & 1 != 0 {
-                    let side = self.rims[face].side(quantity);
+                    let side = self.ghosts[face].side(quantity);
                     (0..SIDE).for_each(|row| to[start + row * STRIDE] = side[row]);
                 }
             }
             for (face, start) in [(NORTH, FIRST - STRIDE), (SOUTH, FIRST + SIDE * STRIDE)] {
                 if chunk.crossed >> face & 1 != 0 {
-                    let side = self.rims[face].side(quantity);
+                    let side = self.ghosts[face].side(quantity);
                     to[start..start + SIDE].copy_from_slice(side);
                 }
             }
         }
     }
 
-    fn has_restless_hatch(self, chunk: &Chunk, patch: &Patch) -> bool {
-        let restless = |face: usize, cell| {
-            let (here, there) = (chunk.held(cell), self.rims[face].hatch(cell));
+    fn has_unsettled_hatch(self, chunk: &Chunk, patch: &Patch) -> bool {
+        let unsettled = |face: usize, cell| {
+            let (here, there) = (chunk.held(cell), self.ghosts[face].hatch(cell));
             let moles = here.total_moles();
             chunk.present.iter().any(|quantity| {
                 let scale = if quantity == ENERGY { here.energy_j() } else { moles };
                 (here.0[quantity] - there.0[quantity]).abs() > SETTLED * scale
             })
         };
-        let any =
-            |face: usize| (chunk.faces[face] & patch.cells).iter().any(|it| restless(face, it));
+        let any = |face: usize| {
+            (chunk.faces[face] & patch.cells).iter().any(|cell| unsettled(face, cell))
+        };
         chunk.crossed >> DOWN != 0 && (any(DOWN) || any(UP))
     }
 
     fn swap_through_hatches(self, before: &[Padded], chunk: &mut Chunk, live: Cells) {
         for face in [DOWN, UP] {
             for cell in (chunk.faces[face] & live).iter() {
-                let there = self.rims[face].hatch(cell);
+                let there = self.ghosts[face].hatch(cell);
                 for (at, quantity) in chunk.present.iter().enumerate() {
                     let amount = &mut chunk.planes[at].0[cell];
                     let gain = (there.0[quantity] - before[at].0[padded(cell)]) * 0.125;
@@ -216,7 +222,7 @@ impl Diffusion<'_> {
 
 /// What a cell becomes, from itself and its neighbours to the west, east, north and south.
 #[inline(always)]
-fn blend<I: Isa>(isa: I, here: Lanes<I>, [w, e, n, s]: [Lanes<I>; 4]) -> Lanes<I> {
+pub(super) fn blend<I: Isa>(isa: I, here: Lanes<I>, [w, e, n, s]: [Lanes<I>; 4]) -> Lanes<I> {
     (((w + e) + (n + s)) + here * isa.splat(4.0)) * isa.splat(0.125)
 }
 
@@ -229,11 +235,11 @@ struct Sweep<'a> {
 
 impl Sweep<'_> {
     #[inline(always)]
-    fn run<I: Isa>(&self, isa: I, count: usize, chunk: &mut Chunk, ahead: &mut Ahead) {
+    fn run<I: Isa>(&self, isa: I, count: usize, chunk: &mut Chunk, prefetcher: &mut Prefetcher) {
         let [west, east, north, south] = &self.faces;
         let (before, planes) = (&self.before[..count], &mut chunk.planes[..count]);
         for group in Bits(self.groups) {
-            ahead.step::<4>(isa, count);
+            prefetcher.step::<4>(isa, count);
             let (cell, at) = (group * 4, padded(group * 4));
             let (to_west, to_east) = (isa.mask(west.lanes(group)), isa.mask(east.lanes(group)));
             let (to_north, to_south) = (isa.mask(north.lanes(group)), isa.mask(south.lanes(group)));
@@ -253,28 +259,64 @@ impl Sweep<'_> {
 
 /// Whether any face of the patch, within its deck, is not settled.
 #[inline(always)]
-fn is_restless<I: Isa>(isa: I, before: &[Padded], chunk: &Chunk, patch: &Patch) -> bool {
+fn is_unsettled<I: Isa>(isa: I, before: &[Padded], chunk: &Chunk, patch: &Patch) -> bool {
     for group in Bits(patch.groups) {
         let (at, lanes) = (padded(group * 4), patch.cells.lanes(group));
-        let (mut moles, mut widest) = (isa.splat(0.0), isa.splat(0.0));
+        let [west, east, north, south, ..] = &chunk.faces;
+        let (west, east) =
+            (isa.mask(west.lanes(group) & lanes), isa.mask(east.lanes(group) & lanes));
+        let (north, south) = (north.lanes(group) & lanes, south.lanes(group) & lanes);
+        let (open, mut gaps) = ([west, east, isa.mask(north), isa.mask(south)], Gaps::new(isa));
         for (plane, Padded(old)) in before.iter().enumerate() {
-            let (here, mut gap) = (isa.load(old, at), isa.splat(0.0));
-            let around =
-                [(WEST, at - 1), (EAST, at + 1), (NORTH, at - STRIDE), (SOUTH, at + STRIDE)];
-            for (face, at) in around {
-                let there = isa.load(old, at);
-                let open = isa.mask(chunk.faces[face].lanes(group) & lanes);
-                gap = gap.max((here - there).max(there - here) & open);
-            }
-            if plane != ENERGY {
-                (moles, widest) = (moles + here, widest.max(gap));
-            } else if gap.above(here * isa.splat(SETTLED)).bits() != 0 {
-                return true;
-            }
+            let (w, e) = (isa.load(old, at - 1), isa.load(old, at + 1));
+            let around = [w, e, isa.load(old, at - STRIDE), isa.load(old, at + STRIDE)];
+            gaps.add(isa, plane, isa.load(old, at), around, open);
         }
-        if widest.above(moles * isa.splat(SETTLED)).bits() != 0 {
+        if gaps.are_unsettled(isa) {
             return true;
         }
     }
     false
+}
+
+/// How much the cells of a group differ from those behind their open faces.
+pub(super) struct Gaps<I> {
+    energy_unsettled: Lanes<I>,
+    moles: Lanes<I>,
+    /// The most that any gas differs by.
+    widest: Lanes<I>,
+}
+
+impl<I: Isa> Gaps<I> {
+    #[inline(always)]
+    pub fn new(isa: I) -> Self {
+        let zero = isa.splat(0.0);
+        Self { energy_unsettled: zero, moles: zero, widest: zero }
+    }
+
+    /// Adds a plane's amounts, with those behind the four faces and the masks of the open ones.
+    #[inline(always)]
+    pub fn add(
+        &mut self,
+        isa: I,
+        plane: usize,
+        here: Lanes<I>,
+        around: [Lanes<I>; 4],
+        open: [Lanes<I>; 4],
+    ) {
+        let mut gap = isa.splat(0.0);
+        for face in 0..4 {
+            gap = gap.max((here - around[face]).max(around[face] - here) & open[face]);
+        }
+        if plane == ENERGY {
+            self.energy_unsettled = gap.above(here * isa.splat(SETTLED));
+        } else {
+            (self.moles, self.widest) = (self.moles + here, self.widest.max(gap));
+        }
+    }
+
+    #[inline(always)]
+    pub fn are_unsettled(&self, isa: I) -> bool {
+        (self.energy_unsettled | self.widest.above(self.moles * isa.splat(SETTLED))).bits() != 0
+    }
 }

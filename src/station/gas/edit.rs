@@ -6,6 +6,7 @@ use super::chunk::Chunk;
 use super::grid::{CellId, VOID};
 use super::table::GasTable;
 use super::tile::Tile;
+use super::tile_log::TileChanged;
 use super::{Atmosphere, CELL_VOLUME_L};
 use crate::station::pos::Pos;
 
@@ -52,7 +53,7 @@ impl Atmosphere {
             }
         }
         for id in 1..this.grid.chunks.len() {
-            this.write(id, this.grid.chunks[id].airy(), air);
+            this.write(id, this.grid.chunks[id].gas_cells(), air);
         }
         this.join_chunks();
         this
@@ -74,18 +75,18 @@ impl Atmosphere {
         // Go through the box's chunks or the map's, whichever are fewer.
         let count = self.grid.chunks.len();
         let mut ids: Vec<_> =
-            origins(low, high).take(count).map(|it| self.cell(it).split().0).collect();
+            origins(low, high).take(count).map(|origin| self.cell(origin).split().0).collect();
         if ids.len() == count {
             ids = (1..count).collect();
         }
         for id in ids {
             let chunk = &self.grid.chunks[id];
-            self.write(id, cells_in_box(chunk.origin, low, high) & chunk.airy(), air);
+            self.write(id, cells_in_box(chunk.origin, low, high) & chunk.gas_cells(), air);
         }
     }
 
     /// Makes each of `cells` hold `air`, and tells all that depends on it.
-    fn write(&mut self, id: usize, cells: Cells, air: &Air) {
+    pub(super) fn write(&mut self, id: usize, cells: Cells, air: &Air) {
         assert!(self.table.covers(air), "the air has a gas that this atmosphere's table lacks");
         if !cells.any() {
             return;
@@ -94,30 +95,28 @@ impl Atmosphere {
         chunk.add_planes(quantities);
         chunk.write(cells, air);
         let pressures = &mut self.grid.pressures[id];
-        (cells & chunk.airy()).fill(pressures, air.pressure_kpa(&self.table, CELL_VOLUME_L));
-        (cells & !chunk.airy()).fill(pressures, 0.0);
+        (cells & chunk.gas_cells()).fill(pressures, air.pressure_kpa(&self.table, CELL_VOLUME_L));
+        (cells & !chunk.gas_cells()).fill(pressures, 0.0);
         for patch in chunk.patches.iter().filter(|patch| (patch.cells & cells).any()) {
             self.zones.wake(patch.zone as usize);
-            self.zones.enrich(patch.zone as usize, quantities);
+            self.zones.note_quantities(patch.zone as usize, quantities);
         }
         self.fire.watch(&self.table, id, chunk.present);
         self.grid.stamp(id);
     }
 
-    /// Like [`write`](Self::write) for one cell that has air, which things do by the thousand.
+    /// Does what [`write`](Self::write) does, for one cell that has air. It is a fast path, because
+    /// things write cells by the thousand.
     fn write_cell(&mut self, at: CellId, air: &Air) {
         let (id, cell) = at.split();
         let (chunk, quantities) = (&mut self.grid.chunks[id], air.quantities());
         if chunk.present | quantities != chunk.present {
             return self.write(id, Cells::one(cell), air);
         }
-        for (quantity, plane) in chunk.present.iter().zip(&mut chunk.planes) {
-            plane.0[cell] = air.0[quantity];
-        }
-        self.grid.pressures[id][cell] = chunk.pressure(&self.table, cell);
+        self.grid.pressures[id][cell] = chunk.write_one(&self.table, cell, air);
         if let Some(zone) = chunk.zone(cell) {
             self.zones.wake(zone);
-            self.zones.enrich(zone, quantities);
+            self.zones.note_quantities(zone, quantities);
         }
         self.fire.watch(&self.table, id, chunk.present);
         self.grid.stamp(id);
@@ -129,9 +128,11 @@ impl Atmosphere {
     /// its gas equally through its open faces, and with none keeps it locked in until it goes.
     /// What a cell held when it became space is vented.
     pub fn set_tile(&mut self, pos: Pos, tile: Tile) {
-        if self.tile(pos) == tile {
+        let old = self.tile(pos);
+        if old == tile {
             return;
         }
+        self.tile_log.note(TileChanged { at: pos, from: old, to: tile });
         let (origin, cell) = Chunk::locate(pos);
         let id = match self.grid.cell(pos).split().0 {
             VOID => self.grid.insert(Chunk::new(origin)),
@@ -140,7 +141,9 @@ impl Atmosphere {
         let around = STEPS.map(|[dx, dy, dz]| {
             pos.offset(dx, dy, dz).map_or(CellId::VOID, |pos| self.grid.cell(pos))
         });
-        let mut air = self.grid.chunks[id].held(cell);
+        // A door that opens or shuts is by far the most common edit, and needs no look at its gas.
+        let keeps_air = old.holds_gas() && tile.holds_gas();
+        let mut air = if keeps_air { Air::EMPTY } else { self.grid.chunks[id].held(cell) };
         let faces = self.grid.chunks[id].faces.map(|open| open.contains(cell));
         let outlets = faces.iter().filter(|&&open| open).count();
         if tile == Tile::Space {
@@ -153,9 +156,17 @@ impl Atmosphere {
         let chunk = &mut self.grid.chunks[id];
         let was_hatch = chunk.hatches.contains(cell);
         chunk.set_tile(cell, tile);
-        chunk.burning = chunk.burning & chunk.airy();
-        chunk.sparks = chunk.sparks & chunk.airy();
-        self.write(id, Cells::one(cell), &air);
+        chunk.burning = chunk.burning & chunk.gas_cells();
+        chunk.sparks = chunk.sparks & chunk.gas_cells();
+        if keeps_air {
+            self.fire.watch(&self.table, id, chunk.present);
+            self.grid.stamp(id);
+        } else {
+            self.write(id, Cells::one(cell), &air);
+        }
+        if !tile.is_open() {
+            self.winds.set(CellId::new(id, cell), [0.0; 3]);
+        }
 
         let reach = if was_hatch || tile == Tile::Hatch { 6 } else { 4 };
         for (face, other) in around[..reach].iter().chain([&CellId::new(id, cell)]).enumerate() {
@@ -165,13 +176,14 @@ impl Atmosphere {
             if let Some(zone) = chunk.zone(cell)
                 && (!other_deck || chunk.hatches.contains(cell))
             {
-                self.zones.doom(zone);
+                self.zones.invalidate(zone);
             }
             if other != VOID && (other != id || face == reach) {
                 self.grid.find_faces(other);
             }
         }
         self.zones.note_edit(id);
+        self.wall_pass.iter_mut().for_each(|pass| pass.note_edit(&self.grid, pos));
     }
 
     /// Brings zones up to date after edits. Whatever needs them does this itself; call it to
@@ -185,6 +197,7 @@ impl Atmosphere {
     pub fn set_outside(&mut self, air: &Air) {
         assert!(self.table.covers(air), "the air has a gas that this atmosphere's table lacks");
         self.outside = super::vent::as_outside(air);
+        self.wall_pass.iter_mut().for_each(|pass| pass.wake_all());
         let zones = self.zones.zones.iter().enumerate();
         zones.filter(|(_, zone)| zone.cells > 0).for_each(|(id, _)| self.zones.wake(id));
     }
@@ -194,7 +207,7 @@ impl Atmosphere {
     pub fn put(&mut self, cell: CellId, air: &Air) {
         let (id, local) = cell.split();
         let chunk = &self.grid.chunks[id];
-        if !chunk.airy().contains(local) {
+        if !chunk.gas_cells().contains(local) {
             self.ledger.vented.add(&air.0, 1.0);
         } else if *air != Air::EMPTY {
             self.write_cell(cell, &(chunk.held(local) + *air));
@@ -222,24 +235,30 @@ impl Atmosphere {
 
     /// Takes up to `joules` of heat from a cell, without going below `floor_k`, and books it.
     pub fn cool(&mut self, cell: CellId, joules: f64, floor_k: f64) {
-        let taken = self.take_with(cell, |air, table| {
-            let spare_j = air.energy_j() - floor_k.max(0.0) * air.heat_capacity(table);
-            let mut heat = Air::EMPTY;
-            // Less than this is rounding, and would keep the zone awake.
-            if spare_j > air.energy_j() * 1e-14 && joules > 0.0 {
-                heat.set_energy_j(joules.min(spare_j));
-            }
-            air.take(&heat)
-        });
-        self.ledger.book_heat(-taken.energy_j());
+        let mut air = self.air_in(cell);
+        let taken_j = air.cool(&self.table, joules, floor_k);
+        if taken_j != 0.0 {
+            self.write_cell(cell, &air);
+        }
+        self.ledger.book_heat(-taken_j);
+    }
+
+    /// Gives a cell that has air some heat from elsewhere in the station. The ledger is not told.
+    pub(in crate::station) fn warm(&mut self, at: Pos, joules: f64) {
+        let cell = self.cell(at);
+        let mut air = self.air_in(cell);
+        if air.warm(joules) != 0.0 {
+            self.write_cell(cell, &air);
+        }
     }
 
     /// Destroys all the air of floors, doors and hatches, and books it as negative added gas.
     pub fn clear_air(&mut self) {
         let before = self.totals().air;
         for id in 1..self.grid.chunks.len() {
-            self.write(id, self.grid.chunks[id].airy(), &Air::EMPTY);
+            self.write(id, self.grid.chunks[id].gas_cells(), &Air::EMPTY);
         }
+        self.winds.clear();
         let locked_in = self.totals().air;
         self.ledger.book_removed(&before);
         self.ledger.book_added(&locked_in);

@@ -2,20 +2,23 @@
 //!
 //! A patch sums in four fixed lanes, and a zone adds its patches in the order of their positions,
 //! so no sum depends on threads, vector width or history.
+//!
+//! Each cell above its zone's mean pressure gives its *surplus* to the zone's pool. Each cell below
+//! the mean draws from that pool in proportion to its *deficit*.
 
-use super::ahead::Ahead;
-use super::air::{Air, Amounts, QUANTITIES};
+use super::air::{Air, Amounts, QUANTITIES, Quantities};
 use super::cells::{AREA, Bits, Cells};
 use super::chunk::{Chunk, Patch, Plane, Pressures};
 use super::diffuse::mixes;
-use super::gauge::measure;
 use super::lanes::{Isa, Lanes, unrolled};
+use super::prefetch::Prefetcher;
+use super::pressure::compute_pressures;
 use super::table::GasTable;
 use super::vent::Flow;
 use super::zones::{Zone, Zones};
 
-/// A zone that lacks less than this in all is level. Dividing by less could overflow.
-const LEAST_LACK_KPA: f64 = 1e-150;
+/// A zone whose deficits sum to less than this counts as level. Dividing by less could overflow.
+pub(super) const LEAST_DEFICIT_KPA: f64 = 1e-150;
 
 /// Runs a loop body for each group of a patch, with which of its lanes are members. A patch that
 /// fills its chunk gets a loop of its own, in which the masks are constants and cost nothing.
@@ -45,12 +48,18 @@ pub(super) fn sum_over<I: Isa>(isa: I, patch: &Patch, values: &Pressures) -> f64
     sum.sum()
 }
 
-/// Sums each patch's pressures, and what it holds if its zone has a hole.
+/// Sums each patch's pressures, and what it holds if its zone has a hole or `all_held` is set.
 #[inline(always)]
-pub(super) fn weigh<I: Isa>(isa: I, zones: &Zones, chunk: &mut Chunk, pressures: &Pressures) {
+pub(super) fn sum_pressures<I: Isa>(
+    isa: I,
+    zones: &Zones,
+    chunk: &mut Chunk,
+    pressures: &Pressures,
+    all_held: bool,
+) {
     for patch in chunk.patches.iter_mut().filter(|patch| mixes(zones, patch)) {
         patch.kpa = sum_over(isa, patch, pressures);
-        if zones.status[patch.zone as usize].venting {
+        if all_held || zones.status[patch.zone as usize].venting {
             for (quantity, plane) in chunk.present.iter().zip(&chunk.planes) {
                 patch.amounts[quantity] = sum_over(isa, patch, &plane.0);
             }
@@ -59,33 +68,38 @@ pub(super) fn weigh<I: Isa>(isa: I, zones: &Zones, chunk: &mut Chunk, pressures:
 }
 
 impl Zone {
-    /// Gathers what [`weigh`] found, and returns whether any patch is restless.
+    /// Gathers what [`sum_pressures`] found, and returns whether any patch is unsettled.
     pub fn gather_pressure(&mut self, chunks: &[Chunk]) -> bool {
-        let (mut kpa, mut restless) = (0.0, false);
+        let (mut kpa, mut unsettled) = (0.0, false);
         for patch in self.members(chunks) {
             kpa += patch.kpa;
-            restless |= patch.restless;
+            unsettled |= patch.unsettled;
         }
         self.mean_kpa = kpa / self.cells as f64;
-        restless
+        unsettled
     }
 
     /// The sum of the patches' amounts.
-    pub fn gather_amounts(&self, chunks: &[Chunk]) -> Air {
+    pub fn gather_amounts(&self, chunks: &[Chunk], present: Quantities) -> Air {
         let mut sum = Air::EMPTY;
         for patch in self.members(chunks) {
-            self.present.iter().for_each(|quantity| sum.0[quantity] += patch.amounts[quantity]);
+            present.iter().for_each(|quantity| sum.0[quantity] += patch.amounts[quantity]);
         }
         sum
     }
 
-    /// Gathers what [`offer`] found.
-    pub fn gather_pool(&mut self, chunks: &[Chunk]) {
-        let lack: f64 = self.members(chunks).map(|patch| patch.kpa).sum();
-        self.levels = lack > LEAST_LACK_KPA;
+    /// The flow through its holes in a tick of `dt_s`, while it holds `held`.
+    pub fn flow_of(&self, table: &GasTable, outside: &Air, held: &Air, dt_s: f64) -> Flow {
+        Flow::of(table, outside, held, self.cells, (self.hole_m2 * dt_s).min(f64::MAX))
+    }
+
+    /// Gathers what [`sum_surpluses`] found.
+    pub fn gather_pool(&mut self, chunks: &[Chunk], present: Quantities) {
+        let deficit: f64 = self.members(chunks).map(|patch| patch.kpa).sum();
+        self.levels = deficit > LEAST_DEFICIT_KPA;
         if self.levels {
-            let pool = self.gather_amounts(chunks);
-            self.present.iter().for_each(|it| self.draw.0[it] = pool.0[it] / lack);
+            let pool = self.gather_amounts(chunks, present);
+            present.iter().for_each(|quantity| self.draw.0[quantity] = pool.0[quantity] / deficit);
         }
     }
 
@@ -94,56 +108,73 @@ impl Zone {
     }
 }
 
-/// The share that each cell in `mask` gives to the pool, and the pressure that each lacks.
+/// For the cells in `mask`: the share of its gas that each gives to the pool, and the pressure that
+/// each lacks.
 #[inline(always)]
-fn give_and_lack<I: Isa>(isa: I, kpa: Lanes<I>, mean: Lanes<I>, mask: Lanes<I>) -> [Lanes<I>; 2] {
+pub(super) fn surplus_and_deficit<I: Isa>(
+    isa: I,
+    kpa: Lanes<I>,
+    mean: Lanes<I>,
+    mask: Lanes<I>,
+) -> [Lanes<I>; 2] {
     let higher = kpa.max(mean);
-    let give = (higher - mean) / higher.max(isa.splat(f64::MIN_POSITIVE));
-    [give & mask, (higher - kpa) & mask]
+    let surplus = (higher - mean) / higher.max(isa.splat(f64::MIN_POSITIVE));
+    [surplus & mask, (higher - kpa) & mask]
+}
+
+/// What cells hold once they have given their surplus and drawn `draw` for each kPa of their deficit.
+#[inline(always)]
+pub(super) fn levelled<I: Isa>(
+    old: Lanes<I>,
+    [surplus, deficit]: [Lanes<I>; 2],
+    draw: Lanes<I>,
+) -> Lanes<I> {
+    old + (deficit * draw - old * surplus)
 }
 
 /// Sums what each patch would give to its zone's pool, and the pressure that it lacks.
 #[inline(always)]
-pub(super) fn offer<I: Isa>(
+pub(super) fn sum_surpluses<I: Isa>(
     isa: I,
     zones: &Zones,
     chunk: &mut Chunk,
     pressures: &Pressures,
-    mut ahead: Ahead,
+    mut prefetcher: Prefetcher,
 ) {
     unrolled!(chunk.planes.len(), |count| {
         let planes = &chunk.planes[..count];
         for patch in chunk.patches.iter_mut().filter(|patch| mixes(zones, patch)) {
             let mean = isa.splat(zones.zones[patch.zone as usize].mean_kpa);
-            let (mut gifts, mut lacks) = ([isa.splat(0.0); QUANTITIES], isa.splat(0.0));
+            let (mut surpluses, mut deficits) = ([isa.splat(0.0); QUANTITIES], isa.splat(0.0));
             for_groups!(patch, |group, lanes| {
-                ahead.step::<2>(isa, planes.len());
+                prefetcher.step::<2>(isa, planes.len());
                 let kpa = isa.load(pressures, group * 4);
-                let [give, lack] = give_and_lack(isa, kpa, mean, isa.mask(lanes));
-                lacks = lacks + lack;
+                let [surplus, deficit] = surplus_and_deficit(isa, kpa, mean, isa.mask(lanes));
+                deficits = deficits + deficit;
                 for plane in 0..count {
-                    gifts[plane] = gifts[plane] + isa.load(&planes[plane].0, group * 4) * give;
+                    surpluses[plane] =
+                        surpluses[plane] + isa.load(&planes[plane].0, group * 4) * surplus;
                 }
             });
-            patch.kpa = lacks.sum();
+            patch.kpa = deficits.sum();
             let mut quantities = chunk.present.iter();
-            for gift in &gifts[..count] {
-                patch.amounts[quantities.next().unwrap_or_default()] = gift.sum();
+            for surplus in &surpluses[..count] {
+                patch.amounts[quantities.next().unwrap_or_default()] = surplus.sum();
             }
         }
-        ahead.finish(isa, count);
+        prefetcher.finish(isa, count);
     });
 }
 
 /// Moves gas to and from the pools, vents it, and finds the pressures that this leaves.
 #[inline(always)]
-pub(super) fn settle<I: Isa>(
+pub(super) fn redistribute<I: Isa>(
     isa: I,
     (table, outside): (&GasTable, &Air),
     zones: &Zones,
     chunk: &mut Chunk,
     pressures: &mut Pressures,
-    mut ahead: Ahead,
+    mut prefetcher: Prefetcher,
 ) {
     let mut groups = 0;
     unrolled!(chunk.planes.len(), |count| {
@@ -157,45 +188,46 @@ pub(super) fn settle<I: Isa>(
                 inflow[plane] = outside.0[quantity] * zone.flow.inflow;
             }
             groups |= patch.groups;
-            let step = Step { zone, patch, draw: &draw, inflow: &inflow };
+            let update = PatchUpdate { zone, patch, draw: &draw, inflow: &inflow };
             if zone.flow != Flow::NONE {
-                step.run::<I, true>(isa, &mut chunk.planes[..count], pressures, &mut ahead);
+                update.run::<I, true>(isa, &mut chunk.planes[..count], pressures, &mut prefetcher);
             } else if zone.levels {
-                step.run::<I, false>(isa, &mut chunk.planes[..count], pressures, &mut ahead);
+                update.run::<I, false>(isa, &mut chunk.planes[..count], pressures, &mut prefetcher);
             }
         }
     });
-    measure(isa, (table, chunk), groups, pressures, ahead);
+    compute_pressures(isa, (table, chunk), groups, pressures, prefetcher);
 }
 
-/// What [`settle`] does to one patch. The amounts are by plane.
-struct Step<'a> {
+/// What [`redistribute`] does to one patch. `draw` and `inflow` are indexed by plane, and not by
+/// quantity.
+struct PatchUpdate<'a> {
     zone: &'a Zone,
     patch: &'a Patch,
     draw: &'a Amounts,
     inflow: &'a Amounts,
 }
 
-impl Step<'_> {
+impl PatchUpdate<'_> {
     #[inline(always)]
     fn run<I: Isa, const VENTS: bool>(
         &self,
         isa: I,
         planes: &mut [Plane],
         kpas: &Pressures,
-        ahead: &mut Ahead,
+        prefetcher: &mut Prefetcher,
     ) {
         let (mean, keep) = (isa.splat(self.zone.mean_kpa), isa.splat(self.zone.flow.keep));
         let levels = isa.mask(if self.zone.levels { 15 } else { 0 });
         for_groups!(self.patch, |group, lanes| {
-            ahead.step::<4>(isa, planes.len());
+            prefetcher.step::<4>(isa, planes.len());
             let cell = group * 4;
             let (kpa, mask) = (isa.load(kpas, cell), isa.mask(lanes));
-            let [give, lack] =
-                give_and_lack(isa, kpa, mean, if VENTS { mask & levels } else { mask });
+            let shares =
+                surplus_and_deficit(isa, kpa, mean, if VENTS { mask & levels } else { mask });
             for (at, plane) in planes.iter_mut().enumerate() {
                 let old = isa.load(&plane.0, cell);
-                let mut new = old + (lack * isa.splat(self.draw[at]) - old * give);
+                let mut new = levelled(old, shares, isa.splat(self.draw[at]));
                 if VENTS {
                     new = (new * keep + isa.splat(self.inflow[at])).over(old, lanes);
                 }

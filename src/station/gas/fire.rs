@@ -7,12 +7,12 @@ use super::air::{Air, ENERGY, Quantities};
 use super::batches::{CHUNK_BATCH, IdSet, batches};
 use super::cells::{Bits, Cells};
 use super::chunk::{Chunk, Pressures};
-use super::gauge::Gauge;
 use super::lanes::{Isa, vectorized};
+use super::pressure::GroupState;
 use super::table::{GasTable, Reaction};
 use super::{Atmosphere, CELL_VOLUME_L};
 use crate::Pool;
-use crate::runtime::jobs::pool::shares::Begin;
+use crate::runtime::pool::affinity::Begin;
 use crate::station::pos::Pos;
 
 /// A spark lights a fuel that is at least this share of the moles.
@@ -27,7 +27,7 @@ pub(super) struct Fire {
     /// Every quantity that was ever on the map, and whether any of them react.
     seen: Quantities,
     possible: bool,
-    /// Chunks to look at, beside those that mixed.
+    /// The chunks that the next pass must look at, beside those that mixed.
     pub watched: IdSet,
     /// The chunks with a burning cell.
     pub burning: Vec<u32>,
@@ -59,10 +59,16 @@ impl Atmosphere {
     /// Gives a cell a spark for the next [`react`](Self::react). Walls and space take none.
     pub fn ignite(&mut self, pos: Pos) {
         let (id, cell) = self.cell(pos).split();
-        if self.grid.chunks[id].airy().contains(cell) {
+        if self.grid.chunks[id].gas_cells().contains(cell) {
             self.grid.chunks[id].sparks.set(cell, true);
             self.fire.watched.insert(id);
         }
+    }
+
+    /// Whether a spark would light the air that a cell holds now.
+    pub(in crate::station) fn is_flammable(&self, pos: Pos) -> bool {
+        let lights = |reaction| burn(&self.table, reaction, &mut self.air(pos), true).is_some();
+        self.table.resolved.iter().any(lights)
     }
 
     /// Whether a cell burned in the last [`react`](Self::react).
@@ -74,7 +80,7 @@ impl Atmosphere {
     /// Runs the Reactions phase of a tick. Call it after every [`mix`](Self::mix).
     pub fn react(&mut self, pool: &Pool) {
         self.spread_sparks();
-        self.fire.watch_all(self.zones.active.ids());
+        self.fire.watch_all(self.zones.active.set.ids());
         if self.fire.watched.ids().is_empty() {
             return;
         }
@@ -82,7 +88,8 @@ impl Atmosphere {
         let Self { table, grid, zones, fire, ledger, .. } = self;
         fire.watched.retain(|id| {
             let chunk = &grid.chunks[id];
-            table.resolved.iter().any(|it| it.possible(chunk.present)) || chunk.sparks.any()
+            table.resolved.iter().any(|reaction| reaction.possible(chunk.present))
+                || chunk.sparks.any()
         });
         fire.watched.sort();
         let columns = (&mut grid.chunks[..], &mut grid.pressures[..]);
@@ -103,16 +110,30 @@ impl Atmosphere {
         for at in 0..fire.burning.len() {
             let chunk = &grid.chunks[fire.burning[at] as usize];
             let mut changed = Quantities::default();
-            for (reaction, &turns) in table.resolved.iter().zip(&chunk.burned) {
-                if turns > 0.0 {
-                    ledger.reacted.add(&reaction.change, turns);
+            for (reaction, &extent) in table.resolved.iter().zip(&chunk.burned) {
+                if extent > 0.0 {
+                    ledger.reacted.add(&reaction.change, extent);
                     changed |= Air(reaction.change).quantities();
                 }
             }
             fire.note(table, changed);
-            for patch in chunk.patches.iter().filter(|it| (it.cells & chunk.burning).any()) {
+            for patch in chunk.patches.iter().filter(|patch| (patch.cells & chunk.burning).any()) {
                 zones.wake(patch.zone as usize);
-                zones.enrich(patch.zone as usize, changed);
+                zones.note_quantities(patch.zone as usize, changed);
+            }
+        }
+    }
+
+    /// Whether gas that is shut in, and so gets no spark, burns.
+    pub(in crate::station) fn burns_by_itself(&self, air: &Air) -> bool {
+        self.table.resolved.iter().any(|reaction| is_alight(&self.table, reaction, air, false))
+    }
+
+    /// Burns gas that is shut in for one tick, as a cell's would with no spark, and books that.
+    pub(in crate::station) fn burn_shut_in(&mut self, air: &mut Air) {
+        for reaction in &self.table.resolved {
+            if let Some(extent) = burn(&self.table, reaction, air, false) {
+                self.ledger.reacted.add(&reaction.change, extent);
             }
         }
     }
@@ -135,19 +156,19 @@ impl Atmosphere {
     }
 }
 
-/// At least the cells that are hot enough to burn with no spark.
+/// The cells that may be hot enough to burn with no spark. It can hold too many, but never too few.
 #[inline(always)]
 fn hot_cells<I: Isa>(isa: I, table: &GasTable, chunk: &Chunk) -> Cells {
     let possible = table.resolved.iter().filter(|reaction| reaction.possible(chunk.present));
     let lowest_k = possible.map(|reaction| reaction.ignition_k).fold(f64::MAX, f64::min);
     let (cv, mut hot) = (chunk.cv(table), Cells::NONE);
-    for group in Bits(chunk.airy().groups()) {
-        let gauge = Gauge::read(isa, &chunk.planes, &cv, group);
+    for group in Bits(chunk.gas_cells().groups()) {
+        let state = GroupState::read(isa, &chunk.planes, &cv, group);
         // The margin leaves cells at the threshold itself to the exact test.
-        let threshold = gauge.capacity * isa.splat(lowest_k * 0.99);
-        hot.add_lanes(group, gauge.energy.above(threshold).bits());
+        let threshold = state.capacity * isa.splat(lowest_k * 0.99);
+        hot.add_lanes(group, state.energy.above(threshold).bits());
     }
-    hot & chunk.airy()
+    hot & chunk.gas_cells()
 }
 
 fn burn_chunk(table: &GasTable, chunk: &mut Chunk, pressures: &mut Pressures, hot: Cells) {
@@ -164,8 +185,8 @@ fn burn_chunk(table: &GasTable, chunk: &mut Chunk, pressures: &mut Pressures, ho
         }
         let mut air = chunk.held(cell);
         for (reaction, burned) in table.resolved.iter().zip(&mut chunk.burned) {
-            if let Some(turns) = burn(table, reaction, &mut air, sparks.contains(cell)) {
-                *burned += turns;
+            if let Some(extent) = burn(table, reaction, &mut air, sparks.contains(cell)) {
+                *burned += extent;
                 chunk.burning.set(cell, true);
             }
         }
@@ -177,26 +198,32 @@ fn burn_chunk(table: &GasTable, chunk: &mut Chunk, pressures: &mut Pressures, ho
     }
 }
 
-/// Burns one fuel in one cell if it is alight, and returns how many turns of the equation that was.
-fn burn(table: &GasTable, reaction: &Reaction, air: &mut Air, spark: bool) -> Option<f64> {
-    let Reaction { fuel, oxidiser, ref change, ignition_k } = *reaction;
+fn is_alight(table: &GasTable, reaction: &Reaction, air: &Air, spark: bool) -> bool {
+    let Reaction { fuel, oxidiser, ignition_k, .. } = *reaction;
     if air.0[fuel] == 0.0 || air.0[oxidiser] == 0.0 {
-        return None;
+        return false;
     }
     let lit = spark && air.0[fuel] >= LEANEST * air.total_moles();
     // The slack lets air that was made at exactly the ignition temperature read as that hot.
-    if !lit && air.0[ENERGY] < ignition_k * air.heat_capacity(table) * (1.0 - 1e-12) {
+    lit || air.0[ENERGY] >= ignition_k * air.heat_capacity(table) * (1.0 - 1e-12)
+}
+
+/// Burns one fuel in one volume if it is alight, and returns the extent: how many times the
+/// equation took place.
+fn burn(table: &GasTable, reaction: &Reaction, air: &mut Air, spark: bool) -> Option<f64> {
+    if !is_alight(table, reaction, air, spark) {
         return None;
     }
+    let Reaction { fuel, oxidiser, ref change, .. } = *reaction;
     let most = |reactant: usize| air.0[reactant] / -change[reactant];
     let limiting = if most(fuel) <= most(oxidiser) { fuel } else { oxidiser };
     let last = air.0[limiting] < LAST_MOLES;
-    let turns = most(limiting) * if last { 1.0 } else { RATE };
+    let extent = most(limiting) * if last { 1.0 } else { RATE };
     for (amount, change) in air.0.iter_mut().zip(change) {
-        *amount = (*amount + change * turns).max(0.0);
+        *amount = (*amount + change * extent).max(0.0);
     }
     if last {
         air.0[limiting] = 0.0;
     }
-    Some(turns)
+    Some(extent)
 }

@@ -10,7 +10,7 @@ use bevy_platform::collections::HashMap;
 
 use super::cells::{AREA, Cells, DOWN, SIDE, STEPS};
 use super::chunk::{Chunk, Pressures};
-use super::halo::Inbox;
+use super::halo::GhostSlots;
 use crate::station::pos::Pos;
 
 pub(super) const VOID: usize = 0;
@@ -36,6 +36,12 @@ impl CellId {
         Self((chunk * AREA + cell) as u32)
     }
 
+    /// The slot whose [`index`](Self::index) this is.
+    #[inline(always)]
+    pub(in crate::station) const fn from_index(index: u32) -> Self {
+        Self(index)
+    }
+
     /// The chunk, and the cell within it.
     #[inline(always)]
     pub(super) const fn split(self) -> (usize, usize) {
@@ -51,19 +57,20 @@ fn unique() -> u64 {
 
 pub(super) struct Grid {
     by_origin: HashMap<Pos, u32>,
-    /// These four are indexed alike.
+    /// The chunks. `pressures`, `ghost_slots` and `stamps` have the same indices.
     pub chunks: Vec<Chunk>,
     pub pressures: Vec<Pressures>,
-    pub inboxes: Vec<Inbox>,
+    pub ghost_slots: Vec<GhostSlots>,
     /// The `clock` at each chunk's last change.
     pub stamps: Vec<u64>,
+    /// A count of changes, which lets a reader ask what has changed since it last looked.
     pub clock: u64,
     /// Tells this grid from any other, such as the one that a load replaced.
     pub identity: u64,
     /// Changes whenever a chunk is added.
     pub version: u64,
-    /// The lowest and highest origins.
-    pub reach: Option<(Pos, Pos)>,
+    /// The lowest and highest corners of the box around all chunks' origins.
+    pub origin_bounds: Option<(Pos, Pos)>,
 }
 
 impl Grid {
@@ -72,12 +79,12 @@ impl Grid {
             by_origin: HashMap::default(),
             chunks: Vec::new(),
             pressures: Vec::new(),
-            inboxes: Vec::new(),
+            ghost_slots: Vec::new(),
             stamps: Vec::new(),
             clock: 0,
             identity: unique(),
             version: 0,
-            reach: None,
+            origin_bounds: None,
         };
         grid.push(Chunk::new(Pos::default()));
         grid
@@ -86,7 +93,7 @@ impl Grid {
     fn push(&mut self, chunk: Chunk) {
         self.chunks.push(chunk);
         self.pressures.push([0.0; AREA]);
-        self.inboxes.push(Inbox::default());
+        self.ghost_slots.push(GhostSlots::default());
         self.stamps.push(0);
         self.version = unique();
     }
@@ -103,8 +110,8 @@ impl Grid {
             }
         }
         self.by_origin.insert(chunk.origin, id as u32);
-        let (low, high) = self.reach.unwrap_or((chunk.origin, chunk.origin));
-        self.reach = Some((low.corners(chunk.origin).0, high.corners(chunk.origin).1));
+        let (low, high) = self.origin_bounds.unwrap_or((chunk.origin, chunk.origin));
+        self.origin_bounds = Some((low.corners(chunk.origin).0, high.corners(chunk.origin).1));
         self.push(chunk);
         self.stamp(id);
         id
@@ -132,13 +139,25 @@ impl Grid {
         set(chunk).step(face ^ 1) | set(other).cross(face ^ 1)
     }
 
+    /// The cell behind a face of another. Where there is no chunk, it is a cell of the void.
+    pub fn beside(&self, at: CellId, face: usize) -> CellId {
+        let ((id, cell), [dx, dy, dz]) = (at.split(), STEPS[face]);
+        let (x, y) = ((cell % SIDE) as i32 + dx, (cell / SIDE) as i32 + dy);
+        let stays = dz == 0 && [x, y].iter().all(|along| (0..SIDE as i32).contains(along));
+        let id = if stays { id } else { self.chunks[id].neighbours[face] as usize };
+        CellId::new(id, y as usize % SIDE * SIDE + x as usize % SIDE)
+    }
+
     /// Works out which faces of a chunk's cells are open.
     pub fn find_faces(&mut self, id: usize) {
         let faces: [Cells; 6] = std::array::from_fn(|face| {
             let passable = |chunk: &Chunk| if face < DOWN { chunk.open } else { chunk.hatches };
             passable(&self.chunks[id]) & self.facing(id, face, passable)
         });
+        let built = |face| self.facing(id, face, |chunk| chunk.built);
+        let enclosed = (0..DOWN).fold(Cells::ALL, |enclosed, face| enclosed & built(face));
         let chunk = &mut self.chunks[id];
+        chunk.is_breached = (chunk.open & !enclosed).any();
         (chunk.faces, chunk.crossed, chunk.open_groups) = (faces, 0, chunk.open.groups());
         for (face, cells) in faces.into_iter().enumerate() {
             chunk.crossed |= u8::from(cells.cross(face).any()) << face;

@@ -1,38 +1,39 @@
-//! Copies of the cells that a chunk diffuses with, as they were when the pass began.
+//! Ghost cells: copies of the neighbouring cells that a chunk diffuses with, as they were when the
+//! pass began.
 //!
-//! They let every chunk diffuse in place. Two neighbours in one batch swap theirs just before the
-//! earlier one diffuses, so those copies never leave the cache. Only the faces between batches
+//! They let every chunk diffuse in place. Two neighbours in one batch exchange theirs just before
+//! the earlier one diffuses, so those copies never leave the cache. Only the faces between batches
 //! need a pass of their own beforehand.
 
 use std::mem::offset_of;
 
-use super::ahead::fetch;
 use super::air::{Air, Quantities};
-use super::batches::{Batch, IdSet};
+use super::batches::{IdBatch, IdSet};
 use super::cells::{AREA, Bits, DOWN, EAST, NORTH, SIDE, SOUTH, WEST};
 use super::chunk::{Chunk, Plane};
 use super::lanes::Isa;
+use super::prefetch::prefetch_bytes;
 
-/// For each face of a chunk, which of its batch's rims it meets. Between passes all are 0, which
-/// is a rim with nothing in it.
-pub(super) type Inbox = [u32; 6];
+/// For each face of a chunk, the index of its [`GhostFace`] in its batch's [`Halo`]. Between passes
+/// all are 0, the index of a ghost face that is always empty.
+pub(super) type GhostSlots = [u32; 6];
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Side([f64; SIDE]);
 
-/// What a chunk has at one of its faces.
+/// A copy of the cells along one face of a chunk, for the neighbour behind that face to read.
 #[derive(Default)]
 #[repr(align(64))]
-pub(super) struct Rim {
+pub(super) struct GhostFace {
     present: Quantities,
-    /// By plane.
+    /// The row or column along the face, for each of the chunk's planes.
     sides: Vec<Side>,
     /// The hatches that lead through the face, in order.
     hatches: Vec<(u8, Air)>,
 }
 
-impl Rim {
+impl GhostFace {
     #[inline(always)]
     fn copy_from(&mut self, chunk: &Chunk, face: usize) {
         if face >= DOWN {
@@ -73,96 +74,102 @@ impl Rim {
     }
 }
 
-/// The rims of one batch.
+/// The ghost faces of one batch.
 #[repr(align(128))]
 pub(super) struct Halo {
-    rims: Vec<Rim>,
-    /// The last one freed is used first, since it is still in the cache.
+    ghosts: Vec<GhostFace>,
+    /// The indices of the unused ghost faces. The last one freed is used first, since it is still
+    /// in the cache.
     free: Vec<u32>,
 }
 
 impl Default for Halo {
     fn default() -> Self {
-        Self { rims: vec![Rim::default()], free: Vec::new() }
+        Self { ghosts: vec![GhostFace::default()], free: Vec::new() }
     }
 }
 
 impl Halo {
     #[inline(always)]
     fn copy(&mut self, chunk: &Chunk, face: usize) -> u32 {
-        let rim = self.free.pop().unwrap_or_else(|| {
-            self.rims.push(Rim::default());
-            self.rims.len() as u32 - 1
+        let ghost = self.free.pop().unwrap_or_else(|| {
+            self.ghosts.push(GhostFace::default());
+            self.ghosts.len() as u32 - 1
         });
-        self.rims[rim as usize].copy_from(chunk, face);
-        rim
+        self.ghosts[ghost as usize].copy_from(chunk, face);
+        ghost
     }
 
-    /// Copies what `batch` meets in other batches. `chunks` are the whole map's.
+    /// Copies the faces that `batch` shares with active chunks of other batches. It must run before
+    /// any batch diffuses. `chunks` are the whole map's.
     #[inline(always)]
-    pub fn surround<I: Isa>(
+    pub fn copy_from_other_batches<I: Isa>(
         &mut self,
         isa: I,
-        (batch, active): (Batch, &IdSet),
+        (batch, active): (IdBatch, &IdSet),
         chunks: &[Chunk],
-        inboxes: &mut [Inbox],
+        ghost_slots: &mut [GhostSlots],
     ) {
         let outside = |id: usize| {
             let Chunk { crossed, neighbours, .. } = &chunks[id];
             let around = Bits((*crossed).into()).map(|face| (face, neighbours[face] as usize));
             around.filter(|&(_, other)| batch.place(other).is_none() && active.contains(other))
         };
-        // Each loop asks the cache for what the next one reads, so that the waits overlap.
+        // Each loop prefetches what the next one reads, so that the waits overlap.
         for (id, _) in batch.iter() {
-            fetch(isa, &chunks[id], 0..offset_of!(Chunk, open));
+            prefetch_bytes(isa, &chunks[id], 0..offset_of!(Chunk, faces));
         }
         for (id, _) in batch.iter() {
             for (face, other) in outside(id) {
-                fetch_row(isa, &chunks[other], face ^ 1);
+                prefetch_row(isa, &chunks[other], face ^ 1);
             }
         }
         for (id, at) in batch.iter() {
             for (face, other) in outside(id) {
-                inboxes[at][face] = self.copy(&chunks[other], face ^ 1);
+                ghost_slots[at][face] = self.copy(&chunks[other], face ^ 1);
             }
         }
     }
 
-    /// Has the chunk `at` hand swap rims with its neighbours that come later in its batch.
+    /// Exchanges ghost faces between the chunk at the place `at` and its neighbours that come later
+    /// in its batch, while neither has diffused yet.
     #[inline(always)]
-    pub fn swap(
+    pub fn exchange(
         &mut self,
-        (batch, active): (Batch, &IdSet),
+        (batch, active): (IdBatch, &IdSet),
         chunks: &[Chunk],
-        inboxes: &mut [Inbox],
+        ghost_slots: &mut [GhostSlots],
         at: usize,
     ) {
         let chunk = &chunks[at];
         for face in Bits(chunk.crossed.into()) {
             let other = chunk.neighbours[face] as usize;
-            if let Some(later) = batch.place(other).filter(|&it| it > at && active.contains(other))
+            if let Some(later) =
+                batch.place(other).filter(|&place| place > at && active.contains(other))
             {
-                inboxes[at][face] = self.copy(&chunks[later], face ^ 1);
-                inboxes[later][face ^ 1] = self.copy(chunk, face);
+                ghost_slots[at][face] = self.copy(&chunks[later], face ^ 1);
+                ghost_slots[later][face ^ 1] = self.copy(chunk, face);
             }
         }
     }
 
-    /// The rims at a chunk's faces. They hold until the next [`swap`](Self::swap).
+    /// Takes the ghost faces around a chunk and frees their slots. They stay valid until the next
+    /// [`exchange`](Self::exchange).
     #[inline(always)]
-    pub fn take(&mut self, inbox: &mut Inbox) -> [&Rim; 6] {
-        let inbox = std::mem::take(inbox);
-        self.free.extend(inbox.into_iter().filter(|&rim| rim != 0));
-        inbox.map(|rim| &self.rims[rim as usize])
+    pub fn take(&mut self, slots: &mut GhostSlots) -> [&GhostFace; 6] {
+        let slots = std::mem::take(slots);
+        self.free.extend(slots.into_iter().filter(|&ghost| ghost != 0));
+        slots.map(|ghost| &self.ghosts[ghost as usize])
     }
 }
 
-/// Asks the cache for the row south of the `next` chunk, and for the header of the chunk south of
-/// the one `after` it. In the usual order, those are all that a swap finds far away.
+/// Prefetches the row south of the `next` chunk, and the header of the chunk south of the one
+/// `after` it. In the usual order of chunks, those are all that an exchange reads from far away in
+/// memory.
 #[inline(always)]
-pub(super) fn fetch_south<I: Isa>(
+pub(super) fn prefetch_south<I: Isa>(
     isa: I,
-    batch: Batch,
+    batch: IdBatch,
     chunks: &[Chunk],
     [next, after]: [Option<usize>; 2],
 ) {
@@ -171,18 +178,18 @@ pub(super) fn fetch_south<I: Isa>(
         Some(&chunks[batch.place(chunk.neighbours[SOUTH] as usize)?])
     };
     if let Some(chunk) = south(after) {
-        fetch(isa, chunk, 0..offset_of!(Chunk, crossed));
+        prefetch_bytes(isa, chunk, 0..offset_of!(Chunk, crossed));
     }
     if let Some(chunk) = south(next) {
-        fetch_row(isa, chunk, NORTH);
+        prefetch_row(isa, chunk, NORTH);
     }
 }
 
-/// Asks the cache for a chunk's last row if `face` is to the south, and else for its first.
+/// Prefetches a chunk's last row if `face` is to the south, and else for its first.
 #[inline(always)]
-fn fetch_row<I: Isa>(isa: I, chunk: &Chunk, face: usize) {
+fn prefetch_row<I: Isa>(isa: I, chunk: &Chunk, face: usize) {
     let start = if face == SOUTH { size_of::<Plane>() - size_of::<Side>() } else { 0 };
     for plane in &chunk.planes {
-        fetch(isa, plane, start..start + size_of::<Side>());
+        prefetch_bytes(isa, plane, start..start + size_of::<Side>());
     }
 }

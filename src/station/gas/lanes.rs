@@ -44,7 +44,7 @@ macro_rules! unrolled {
 pub(super) use {unrolled, vectorized};
 
 type Raw = [f64; 4];
-type Whole = [u64; 4];
+type Whole = [i64; 4];
 
 /// The mask for each set of four bits. A mask has all bits of a lane set, or none.
 static MASKS: Masks = {
@@ -60,23 +60,31 @@ static MASKS: Masks = {
 #[repr(align(64))]
 struct Masks([[u64; 4]; 16]);
 
-/// An instruction set.
+/// The vector operations of one instruction set. Every implementation gives the same bits.
 pub(super) trait Isa: Copy {
     fn add(self, a: Raw, b: Raw) -> Raw;
     fn sub(self, a: Raw, b: Raw) -> Raw;
     fn mul(self, a: Raw, b: Raw) -> Raw;
     fn div(self, a: Raw, b: Raw) -> Raw;
     fn max(self, a: Raw, b: Raw) -> Raw;
+    fn min(self, a: Raw, b: Raw) -> Raw;
     fn and(self, a: Raw, b: Raw) -> Raw;
     fn or(self, a: Raw, b: Raw) -> Raw;
     fn above(self, a: Raw, b: Raw) -> Raw;
     fn select(self, mask: Raw, set: Raw, clear: Raw) -> Raw;
     fn signs(self, a: Raw) -> usize;
     fn prefetch(self, address: *const u8);
+    /// Reads four numbers as one vector.
+    fn read(self, values: &Raw) -> Raw;
     /// A bit for each place in which the two differ.
     fn differing(self, a: [u32; 8], b: [u32; 8]) -> u8;
-    /// Adds each of `values` that is `given` to its sum, and sets its bits in `bits`.
-    fn add_given(self, sums: &mut Whole, bits: &mut Whole, values: Whole, given: [bool; 4]);
+    /// Adds integers, wrapping.
+    fn add_whole(self, a: Whole, b: Whole) -> Whole;
+    /// Adds each of `values` that is `given` to its sum, wrapping, and sets its bits in `union`.
+    fn add_given(self, sums: &mut Whole, union: &mut Whole, values: Whole, given: [bool; 4]);
+    /// The numbers whose bits are the upper 32 of each integer XOR `upper`, and those whose bits are
+    /// the lower 32 XOR `lower`.
+    fn halves(self, whole: Whole, upper: u64, lower: u64) -> [Lanes<Self>; 2];
 
     #[inline(always)]
     fn splat(self, value: f64) -> Lanes<Self> {
@@ -85,8 +93,7 @@ pub(super) trait Isa: Copy {
 
     #[inline(always)]
     fn load(self, values: &[f64], at: usize) -> Lanes<Self> {
-        let values = &values[at..at + 4];
-        Lanes(self, [values[0], values[1], values[2], values[3]])
+        Lanes(self, self.read(&values[at..at + 4].as_chunks().0[0]))
     }
 
     #[inline(always)]
@@ -118,6 +125,7 @@ impl Isa for Portable {
         mul: |a, b| a * b;
         div: |a, b| a / b;
         max: |a, b| if a > b { a } else { b };
+        min: |a, b| if a < b { a } else { b };
         and: |a, b| f64::from_bits(a.to_bits() & b.to_bits());
         or: |a, b| f64::from_bits(a.to_bits() | b.to_bits());
         above: |a, b| f64::from_bits(if a > b { u64::MAX } else { 0 });
@@ -139,16 +147,33 @@ impl Isa for Portable {
     fn prefetch(self, _: *const u8) {}
 
     #[inline(always)]
+    fn read(self, values: &Raw) -> Raw {
+        *values
+    }
+
+    #[inline(always)]
     fn differing(self, a: [u32; 8], b: [u32; 8]) -> u8 {
         (0..8).fold(0, |bits, at| bits | u8::from(a[at] != b[at]) << at)
     }
 
     #[inline(always)]
-    fn add_given(self, sums: &mut Whole, bits: &mut Whole, values: Whole, given: [bool; 4]) {
+    fn add_whole(self, a: Whole, b: Whole) -> Whole {
+        std::array::from_fn(|lane| a[lane].wrapping_add(b[lane]))
+    }
+
+    #[inline(always)]
+    fn add_given(self, sums: &mut Whole, union: &mut Whole, values: Whole, given: [bool; 4]) {
         for lane in 0..4 {
-            let value = values[lane] & u64::from(given[lane]).wrapping_neg();
-            (sums[lane], bits[lane]) = (sums[lane].wrapping_add(value), bits[lane] | value);
+            let value = values[lane] & -i64::from(given[lane]);
+            (sums[lane], union[lane]) = (sums[lane].wrapping_add(value), union[lane] | value);
         }
+    }
+
+    #[inline(always)]
+    fn halves(self, whole: Whole, upper: u64, lower: u64) -> [Lanes<Self>; 2] {
+        let upper = whole.map(|bits| f64::from_bits(bits as u64 >> 32 ^ upper));
+        let lower = whole.map(|bits| f64::from_bits(u64::from(bits as u32) ^ lower));
+        [Lanes(self, upper), Lanes(self, lower)]
     }
 }
 
@@ -158,7 +183,7 @@ pub(super) mod avx2 {
 
     use pulp::cast;
 
-    use super::{Isa, Raw, Whole};
+    use super::{Isa, Lanes, Raw, Whole};
 
     /// The `FnOnce` bound matters: without it a kernel is called through a shim that is not
     /// inlined, and so is not compiled for AVX2.
@@ -183,6 +208,7 @@ pub(super) mod avx2 {
             mul: _mm256_mul_pd;
             div: _mm256_div_pd;
             max: _mm256_max_pd;
+            min: _mm256_min_pd;
             and: _mm256_and_pd;
             or: _mm256_or_pd;
             above: _mm256_cmp_pd<_CMP_GT_OQ>;
@@ -199,6 +225,12 @@ pub(super) mod avx2 {
         }
 
         #[inline(always)]
+        fn read(self, values: &Raw) -> Raw {
+            let vector: std::arch::x86_64::__m256d = cast!(*values);
+            cast!(vector)
+        }
+
+        #[inline(always)]
         fn prefetch(self, address: *const u8) {
             self.sse._mm_prefetch::<_MM_HINT_T0>(address.cast());
         }
@@ -210,13 +242,29 @@ pub(super) mod avx2 {
         }
 
         #[inline(always)]
-        fn add_given(self, sums: &mut Whole, bits: &mut Whole, values: Whole, given: [bool; 4]) {
+        fn add_whole(self, a: Whole, b: Whole) -> Whole {
+            cast!(self.avx2._mm256_add_epi64(cast!(a), cast!(b)))
+        }
+
+        #[inline(always)]
+        fn add_given(self, sums: &mut Whole, union: &mut Whole, values: Whole, given: [bool; 4]) {
             let given = self.sse2._mm_cvtsi32_si128(i32::from_le_bytes(given.map(u8::from)));
             let given = self.avx2._mm256_cvtepu8_epi64(given);
-            let mask = self.avx2._mm256_sub_epi64(cast!([0_u64; 4]), given);
+            let mask = self.avx2._mm256_sub_epi64(cast!([0_i64; 4]), given);
             let values = self.avx2._mm256_and_si256(cast!(values), mask);
-            *sums = cast!(self.avx2._mm256_add_epi64(cast!(*sums), values));
-            *bits = cast!(self.avx2._mm256_or_si256(cast!(*bits), values));
+            *sums = self.add_whole(*sums, cast!(values));
+            *union = cast!(self.avx2._mm256_or_si256(cast!(*union), values));
+        }
+
+        #[inline(always)]
+        fn halves(self, whole: Whole, upper: u64, lower: u64) -> [Lanes<Self>; 2] {
+            let avx2 = self.avx2;
+            let high = avx2._mm256_srli_epi64::<32>(cast!(whole));
+            let low = avx2._mm256_and_si256(cast!(whole), cast!([u64::from(u32::MAX); 4]));
+            [
+                Lanes(self, cast!(avx2._mm256_xor_si256(high, cast!([upper; 4])))),
+                Lanes(self, cast!(avx2._mm256_xor_si256(low, cast!([lower; 4])))),
+            ]
         }
     }
 }
@@ -259,6 +307,11 @@ impl<I: Isa> Lanes<I> {
         Self(self.0, self.0.max(self.1, other.1))
     }
 
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self(self.0, self.0.min(self.1, other.1))
+    }
+
     /// The mask of the lanes that are greater than `other`'s.
     #[inline(always)]
     pub fn above(self, other: Self) -> Self {
@@ -294,6 +347,18 @@ impl<I: Isa> Lanes<I> {
     #[inline(always)]
     pub fn bits(self) -> usize {
         self.0.signs(self.1)
+    }
+
+    /// The lowest of the four.
+    #[inline(always)]
+    pub fn least(self) -> f64 {
+        self.1[0].min(self.1[2]).min(self.1[1].min(self.1[3]))
+    }
+
+    /// The highest of the four.
+    #[inline(always)]
+    pub fn most(self) -> f64 {
+        self.1[0].max(self.1[2]).max(self.1[1].max(self.1[3]))
     }
 
     #[inline(always)]

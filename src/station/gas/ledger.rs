@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::air::{Air, Amounts, ENERGY, QUANTITIES};
 use super::table::Gas;
-use crate::station::sum::Sum;
+use crate::station::sum::{ExactSum, Sum};
 
 /// A signed sum for the energy and for each gas.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +36,11 @@ pub struct Ledger {
     added: Account,
     pub(super) reacted: Account,
     heat: Sum,
+    /// These two are parts of `heat`.
+    #[serde(default, skip_serializing_if = "Sum::is_unused")]
+    wall_heat: Sum,
+    #[serde(default, skip_serializing_if = "Sum::is_unused")]
+    radiator_heat: Sum,
 }
 
 impl Ledger {
@@ -79,9 +84,19 @@ impl Ledger {
         self.reacted.0[ENERGY].value()
     }
 
-    /// The heat from devices, less what coolers took.
+    /// The heat from devices, less what coolers took and what left through walls and radiators.
     pub fn heat_j(&self) -> f64 {
         self.heat.value()
+    }
+
+    /// The part of [`heat_j`](Self::heat_j) that came through the hull. A loss is negative.
+    pub fn wall_heat_j(&self) -> f64 {
+        self.wall_heat.value()
+    }
+
+    /// The part of [`heat_j`](Self::heat_j) that radiators took in from outside. A loss is negative.
+    pub fn radiator_heat_j(&self) -> f64 {
+        self.radiator_heat.value()
     }
 
     /// Books gas that was made.
@@ -99,9 +114,71 @@ impl Ledger {
         self.heat.add(joules);
     }
 
+    pub(super) fn book_wall_heat(&mut self, joules: f64) {
+        self.book_heat(joules);
+        self.wall_heat.add(joules);
+    }
+
+    pub(in crate::station) fn book_radiator_heat(&mut self, joules: f64) {
+        self.book_heat(joules);
+        self.radiator_heat.add(joules);
+    }
+
     pub(super) fn is_finite(&self) -> bool {
         let accounts = [&self.vented, &self.added, &self.reacted];
-        let mut sums = accounts.into_iter().flat_map(|account| &account.0).chain([&self.heat]);
+        let heats = [&self.heat, &self.wall_heat, &self.radiator_heat];
+        let mut sums = accounts.into_iter().flat_map(|account| &account.0).chain(heats);
         sums.all(|sum| sum.value().is_finite())
+    }
+}
+
+/// What one thread has for the ledger, until its pass ends. The sums are exact, so it doesn't matter
+/// which thread booked what.
+#[derive(Default)]
+pub(in crate::station) struct Bookings {
+    vented: [ExactSum; QUANTITIES],
+    added: [ExactSum; QUANTITIES],
+    heat: ExactSum,
+}
+
+impl Bookings {
+    #[inline]
+    pub fn book_vented(&mut self, amounts: impl Iterator<Item = f64>) {
+        self.vented.iter_mut().zip(amounts).for_each(|(sum, amount)| sum.add(amount));
+    }
+
+    /// Books gas that was made, or with `times` at -1 destroyed.
+    #[inline]
+    pub fn book_added(&mut self, amounts: impl Iterator<Item = f64>, times: f64) {
+        let sums = self.added.iter_mut().zip(amounts);
+        sums.for_each(|(sum, amount)| sum.add(amount * times));
+    }
+
+    /// Books moles of one quantity that became another.
+    #[inline]
+    pub(super) fn book_turned(&mut self, from: usize, to: usize, moles: f64) {
+        self.added[from].add(-moles);
+        self.added[to].add(moles);
+    }
+
+    #[inline]
+    pub fn book_heat(&mut self, joules: f64) {
+        self.heat.add(joules);
+    }
+
+    fn sums(&mut self) -> impl Iterator<Item = &mut ExactSum> {
+        self.vented.iter_mut().chain(&mut self.added).chain([&mut self.heat])
+    }
+
+    /// Adds all of `other`, and leaves that empty.
+    pub(super) fn take_from(&mut self, other: &mut Self) {
+        self.sums().zip(other.sums()).for_each(|(own, other)| own.take_from(other));
+    }
+
+    /// Writes all of this into `ledger`, and leaves this empty.
+    pub(super) fn move_to(&mut self, ledger: &mut Ledger) {
+        let Ledger { vented, added, heat, .. } = ledger;
+        let accounts = vented.0.iter_mut().chain(&mut added.0).chain([heat]);
+        self.sums().zip(accounts).for_each(|(own, account)| own.move_to(account));
     }
 }

@@ -5,7 +5,7 @@ use super::air::Air;
 use super::cells::AREA;
 use super::equalise::sum_over;
 use super::grid::CellId;
-use super::lanes::Portable;
+use super::lanes::{Isa, Portable};
 use super::ledger::Account;
 use super::tile::Tile;
 use super::zones::ZoneId;
@@ -92,17 +92,27 @@ impl Atmosphere {
     /// out a pending [rebuild](Self::rebuild_zones).
     pub fn zone(&mut self, cell: CellId) -> Option<ZoneId> {
         self.rebuild_zones();
+        self.rebuilt_zone(cell)
+    }
+
+    /// The zone of a cell as of the last rebuild.
+    pub(in crate::station) fn rebuilt_zone(&self, cell: CellId) -> Option<ZoneId> {
         let (chunk, cell) = cell.split();
         self.grid.chunks[chunk].zone(cell).map(|zone| ZoneId(zone as u32))
     }
 
     /// How many cells a zone has.
     pub fn zone_cells(&self, zone: ZoneId) -> usize {
-        self.zones.zones[zone.0 as usize].cells
+        let (zones, id) = (&self.zones, zone.0 as usize);
+        zones.small.patches(id).map_or_else(|| zones.zones[id].cells, |(_, cells)| cells)
     }
 
     /// The mean of a zone's cell pressures. It costs in proportion to the zone.
     pub fn zone_pressure_kpa(&self, zone: ZoneId) -> f64 {
+        if let Some((patches, cells)) = self.zones.small.patches(zone.0 as usize) {
+            let sums = patches.map(|(id, groups)| sum_of(groups, &self.grid.pressures[id]));
+            return sums.sum::<f64>() / cells as f64;
+        }
         let zone = &self.zones.zones[zone.0 as usize];
         let patches = zone.members(&self.grid.chunks).zip(&zone.patches);
         let sums = patches
@@ -113,7 +123,17 @@ impl Atmosphere {
     /// All the gas of a zone. It costs in proportion to the zone. With [`Air::share_to_reach`] it
     /// tells how much gas brings the zone to a pressure.
     pub fn zone_air(&self, zone: ZoneId) -> Air {
-        let (zone, mut air) = (&self.zones.zones[zone.0 as usize], Air::EMPTY);
+        let mut air = Air::EMPTY;
+        if let Some((patches, _)) = self.zones.small.patches(zone.0 as usize) {
+            for (id, groups) in patches {
+                let chunk = &self.grid.chunks[id];
+                for (quantity, plane) in chunk.present.iter().zip(&chunk.planes) {
+                    air.0[quantity] += sum_of(groups.clone(), &plane.0);
+                }
+            }
+            return air;
+        }
+        let zone = &self.zones.zones[zone.0 as usize];
         for (patch, at) in zone.members(&self.grid.chunks).zip(&zone.patches) {
             let chunk = &self.grid.chunks[at.0 as usize];
             for (quantity, plane) in chunk.present.iter().zip(&chunk.planes) {
@@ -148,10 +168,10 @@ impl Atmosphere {
         let (mut lowest, mut highest, mut held) = (f64::INFINITY, 0.0f64, Account::default());
         for id in self.grid.in_order() {
             let chunk = &self.grid.chunks[id];
-            cells += chunk.airy().len();
+            cells += chunk.gas_cells().len();
             awake_cells += self.zones.awake_cells(chunk).len();
             burning_cells += chunk.burning.len();
-            for kpa in chunk.airy().iter().map(|cell| self.grid.pressures[id][cell]) {
+            for kpa in chunk.gas_cells().iter().map(|cell| self.grid.pressures[id][cell]) {
                 (lowest, highest) = (lowest.min(kpa), highest.max(kpa));
             }
             let mut air = Air::EMPTY;
@@ -171,4 +191,10 @@ impl Atmosphere {
             air: Air(held.amounts()),
         }
     }
+}
+
+/// The same bits as [`sum_over`] gives for the patch that has these groups and lanes.
+fn sum_of(groups: impl Iterator<Item = (usize, usize)>, values: &[f64; AREA]) -> f64 {
+    let own = groups.map(|(group, lanes)| Portable.load(values, group * 4) & Portable.mask(lanes));
+    own.fold(Portable.splat(0.0), |sum, values| sum + values).sum()
 }

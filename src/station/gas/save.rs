@@ -12,16 +12,20 @@ use serde_bytes::ByteArray;
 use thiserror::Error;
 
 use super::Atmosphere;
-use super::ahead::Ahead;
 use super::air::{Air, MOST_HELD, Quantities};
 use super::cells::{AREA, Cells};
 use super::chunk::{Chunk, Plane};
-use super::gauge::measure;
+use super::flow::FlowModel;
+use super::grid::CellId;
 use super::lanes::Portable;
 use super::ledger::Ledger;
+use super::prefetch::Prefetcher;
+use super::pressure::compute_pressures;
 use super::table::GasTable;
 use super::tile::Tile;
 use super::vent::as_outside;
+use super::walls::Walls;
+use super::wind::{WindField, Winds};
 use crate::station::pos::Pos;
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +33,10 @@ struct Saved<'a> {
     table: Cow<'a, GasTable>,
     outside: Air,
     ledger: Cow<'a, Ledger>,
+    #[serde(default, skip_serializing_if = "FlowModel::is_instant")]
+    flow: FlowModel,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    walls: Option<Walls>,
     #[serde(borrow)]
     chunks: Vec<SavedChunk<'a>>,
 }
@@ -43,6 +51,9 @@ struct SavedChunk<'a> {
     sparks: Cells,
     #[serde(borrow)]
     planes: Vec<SavedPlane<'a>>,
+    /// Three little-endian `f64`s for each cell, or nothing if all its air is still.
+    #[serde(borrow, default, with = "serde_bytes", skip_serializing_if = "<[u8]>::is_empty")]
+    wind: Cow<'a, [u8]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,13 +75,29 @@ enum Invalid {
     Chunk(Pos, &'static str),
 }
 
-impl Plane {
-    fn to_le_bytes(&self) -> Cow<'_, [u8]> {
-        if cfg!(target_endian = "little") {
-            Cow::Borrowed(bytemuck::cast_slice(&self.0))
-        } else {
-            self.0.iter().flat_map(|amount| amount.to_le_bytes()).collect()
+fn to_le_bytes(numbers: &[f64]) -> Cow<'_, [u8]> {
+    if cfg!(target_endian = "little") {
+        Cow::Borrowed(bytemuck::cast_slice(numbers))
+    } else {
+        numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
+    }
+}
+
+impl Chunk {
+    /// The glyph of each cell's [`tile`](Self::tile), a whole kind at a time.
+    fn glyphs(&self) -> [u8; AREA] {
+        let mut glyphs = [Tile::Floor.glyph() as u8; AREA];
+        for (cells, tile) in [
+            (!(self.built | self.gas_cells()), Tile::Space),
+            (self.built & !self.gas_cells(), Tile::Wall),
+            (self.open & self.hatches, Tile::Hatch),
+            (self.open & self.shut_hatches, Tile::ShutHatch),
+            (self.doors, Tile::ShutDoor),
+            (self.doors & self.open, Tile::OpenDoor),
+        ] {
+            cells.fill(&mut glyphs, tile.glyph() as u8);
         }
+        glyphs
     }
 }
 
@@ -82,21 +109,29 @@ impl Serialize for Atmosphere {
             let planes = planes.filter(|(_, plane)| plane.0.iter().any(|&amount| amount != 0.0));
             SavedChunk {
                 origin: chunk.origin,
-                tiles: ByteArray::new(std::array::from_fn(|cell| chunk.tile(cell).glyph() as u8)),
+                tiles: ByteArray::new(chunk.glyphs()),
                 awake: self.zones.awake_cells(chunk),
                 burning: chunk.burning,
                 sparks: chunk.sparks,
                 planes: planes
                     .map(|(at, plane)| SavedPlane {
                         quantity: at as u8,
-                        amounts: plane.to_le_bytes(),
+                        amounts: to_le_bytes(&plane.0),
                     })
                     .collect(),
+                wind: to_le_bytes(self.winds.field(id).map_or(&[], |field| field.as_flattened())),
             }
         });
         let (table, ledger) = (Cow::Borrowed(&self.table), Cow::Borrowed(&self.ledger));
-        Saved { table, outside: self.outside, ledger, chunks: chunks.collect() }
-            .serialize(serializer)
+        Saved {
+            table,
+            outside: self.outside,
+            ledger,
+            flow: self.flow,
+            walls: self.walls(),
+            chunks: chunks.collect(),
+        }
+        .serialize(serializer)
     }
 }
 
@@ -115,7 +150,9 @@ impl Saved<'_> {
         }
         let mut this = Atmosphere::new(self.table.into_owned());
         (this.outside, this.ledger) = (as_outside(&self.outside), self.ledger.into_owned());
-        let Atmosphere { table, grid, fire, .. } = &mut this;
+        this.set_walls(self.walls);
+        this.set_flow(self.flow);
+        let Atmosphere { table, grid, fire, winds, .. } = &mut this;
         grid.pressures.reserve(self.chunks.len());
         let mut last = None;
         for saved in &self.chunks {
@@ -125,8 +162,9 @@ impl Saved<'_> {
             }
             let id = grid.insert(saved.restore(table).map_err(invalid)?);
             let chunk = &grid.chunks[id];
-            let (groups, pressures) = (chunk.airy().groups(), &mut grid.pressures[id]);
-            measure(Portable, (table, chunk), groups, pressures, Ahead::NOTHING);
+            saved.restore_wind(id, chunk.open, winds).map_err(invalid)?;
+            let (groups, pressures) = (chunk.gas_cells().groups(), &mut grid.pressures[id]);
+            compute_pressures(Portable, (table, chunk), groups, pressures, Prefetcher::NOTHING);
             fire.note(table, chunk.present);
             fire.watched.insert(id);
             fire.burning.extend(chunk.burning.any().then_some(id as u32));
@@ -142,7 +180,7 @@ impl Saved<'_> {
         match chunks
             .iter()
             .zip(&self.chunks)
-            .find(|(it, saved)| zones.awake_cells(it) != saved.awake)
+            .find(|(chunk, saved)| zones.awake_cells(chunk) != saved.awake)
         {
             Some((chunk, _)) => Err(Invalid::Chunk(chunk.origin, "has a zone that is half awake")),
             None => Ok(this),
@@ -151,6 +189,21 @@ impl Saved<'_> {
 }
 
 impl SavedChunk<'_> {
+    fn restore_wind(&self, id: usize, open: Cells, winds: &mut Winds) -> Result<(), &'static str> {
+        if ![0, size_of::<WindField>()].contains(&self.wind.len()) {
+            return Err("has wind of the wrong length");
+        }
+        for (cell, parts) in self.wind.as_chunks().0.as_chunks::<3>().0.iter().enumerate() {
+            let wind = parts.map(f64::from_le_bytes);
+            let most = if open.contains(cell) { MOST_HELD } else { 0.0 };
+            if !wind.iter().all(|part| part.abs() <= most) {
+                return Err("has wind that is too strong, not a number, or where no air can flow");
+            }
+            winds.set(CellId::new(id, cell), wind);
+        }
+        Ok(())
+    }
+
     fn restore(&self, table: &GasTable) -> Result<Chunk, &'static str> {
         if Chunk::locate(self.origin).1 != 0 {
             return Err("is not at a multiple of 16");
@@ -160,7 +213,7 @@ impl SavedChunk<'_> {
             chunk.set_tile(cell, Tile::from_glyph(glyph.into()).ok_or("has an unknown tile")?);
         }
         (chunk.burning, chunk.sparks) = (self.burning, self.sparks);
-        if ((self.burning | self.sparks) & !chunk.airy()).any() {
+        if ((self.burning | self.sparks) & !chunk.gas_cells()).any() {
             return Err("has fire in a wall or in space");
         }
         let quantities = self.planes.iter().map(|plane| usize::from(plane.quantity));

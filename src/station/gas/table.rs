@@ -137,7 +137,8 @@ pub enum GasTableError {
 pub(super) struct Reaction {
     pub fuel: usize,
     pub oxidiser: usize,
-    /// What one turn of the equation adds, the energy included. Reactants are negative.
+    /// What the equation adds each time that it takes place, the energy included. Reactants are
+    /// negative.
     pub change: Amounts,
     pub ignition_k: f64,
 }
@@ -147,6 +148,15 @@ impl Reaction {
     pub fn possible(&self, present: Quantities) -> bool {
         present.contains(self.fuel) && present.contains(self.oxidiser)
     }
+}
+
+/// The gases that matter to whoever breathes, as far as a table has them. Every breath needs them,
+/// so they are looked up once.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(in crate::station) struct Breathed {
+    pub o2: Option<Gas>,
+    pub co2: Option<Gas>,
+    pub pollutant: Option<Gas>,
 }
 
 #[derive(Deserialize)]
@@ -169,6 +179,8 @@ pub struct GasTable {
     pub(super) cv: Amounts,
     #[serde(skip)]
     pub(super) resolved: Vec<Reaction>,
+    #[serde(skip)]
+    pub(in crate::station) breathed: Breathed,
 }
 
 impl GasTable {
@@ -192,7 +204,10 @@ impl GasTable {
             cv[index + 1] = number(name, "cv", *capacity)?;
             number(name, "g_per_mol", *g_per_mol)?;
         }
-        let mut table = Self { gases, reactions, cv, resolved: Vec::new() };
+        let (resolved, breathed) = Default::default();
+        let mut table = Self { gases, reactions, cv, resolved, breathed };
+        let [o2, co2, pollutant] = ["o2", "co2", "pollutant"].map(|name| table.gas(name));
+        table.breathed = Breathed { o2, co2, pollutant };
         let resolved = table.reactions.iter().map(|spec| table.resolve(spec));
         table.resolved = resolved.collect::<Result<_, _>>()?;
         Ok(table)
@@ -256,8 +271,9 @@ impl GasTable {
     }
 
     /// Whether every gas in `air` is one of this table's.
+    #[inline]
     pub fn covers(&self, air: &super::Air) -> bool {
-        air.0[self.gases.len() + 1..].iter().all(|&moles| moles == 0.0)
+        air.0[self.gases.len() + 1..].iter().fold(true, |all, &moles| all & (moles == 0.0))
     }
 }
 

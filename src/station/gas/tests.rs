@@ -4,9 +4,11 @@ mod balance;
 mod closed_forms;
 mod edits;
 mod heat;
+mod parcels;
 mod reference;
 mod sameness;
 mod saves;
+mod small;
 mod values;
 
 use rand_core::{Rng, SeedableRng};
@@ -94,14 +96,14 @@ fn assert_balanced(world: &Atmosphere, start: &Air) {
 
 /// Seeded choices of maps and of what happens to them, within a box.
 #[derive(Clone)]
-struct Dice {
+struct TestRng {
     rng: Pcg64Mcg,
     from: Pos,
     to: Pos,
     airs: [Air; 5],
 }
 
-impl Dice {
+impl TestRng {
     fn new(seed: u64, from: Pos, to: Pos) -> Self {
         let airs = [
             standard(),
@@ -150,7 +152,7 @@ impl Dice {
     }
 
     /// Does one thing of any kind to the world.
-    fn meddle(&mut self, world: &mut Atmosphere, pool: &Pool) {
+    fn edit_at_random(&mut self, world: &mut Atmosphere, pool: &Pool) {
         let (pos, other) = (self.pos(), self.pos());
         let (cell, other) = (world.cell(pos), world.cell(other));
         match self.below(10) {

@@ -21,6 +21,8 @@ pub enum Tile {
     OpenDoor,
     /// Floor that is also open to a hatch right above or below.
     Hatch,
+    /// Behaves as floor, and lets nothing up or down.
+    ShutHatch,
 }
 
 impl Tile {
@@ -33,6 +35,7 @@ impl Tile {
             'D' => Self::ShutDoor,
             'O' => Self::OpenDoor,
             'H' => Self::Hatch,
+            'h' => Self::ShutHatch,
             _ => return None,
         })
     }
@@ -46,6 +49,7 @@ impl Tile {
             Self::ShutDoor => 'D',
             Self::OpenDoor => 'O',
             Self::Hatch => 'H',
+            Self::ShutHatch => 'h',
         }
     }
 
@@ -56,7 +60,32 @@ impl Tile {
 
     /// Whether gas flows through the cell, which makes it part of a zone.
     pub const fn is_open(self) -> bool {
-        matches!(self, Self::Floor | Self::OpenDoor | Self::Hatch)
+        matches!(self, Self::Floor | Self::OpenDoor | Self::Hatch | Self::ShutHatch)
+    }
+
+    /// Whether it is a door or a hatch, open or shut.
+    pub const fn is_door(self) -> bool {
+        matches!(self, Self::ShutDoor | Self::OpenDoor | Self::Hatch | Self::ShutHatch)
+    }
+
+    /// This door or hatch when it is open. Any other tile stays as it is.
+    #[must_use]
+    pub const fn opened(self) -> Self {
+        match self {
+            Self::ShutDoor => Self::OpenDoor,
+            Self::ShutHatch => Self::Hatch,
+            other => other,
+        }
+    }
+
+    /// This door or hatch when it is shut. Any other tile stays as it is.
+    #[must_use]
+    pub const fn shut(self) -> Self {
+        match self {
+            Self::OpenDoor => Self::ShutDoor,
+            Self::Hatch => Self::ShutHatch,
+            other => other,
+        }
     }
 }
 
@@ -70,7 +99,7 @@ impl<'de> Deserialize<'de> for Tile {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         text.parse().ok().and_then(Self::from_glyph).ok_or_else(|| {
-            let tiles = r##"a tile: "#", ".", "D", "O", "H" or " ""##;
+            let tiles = r##"a tile: "#", ".", "D", "O", "H", "h" or " ""##;
             D::Error::invalid_value(Unexpected::Str(&text), &tiles)
         })
     }

@@ -7,12 +7,12 @@ use super::table::GasTable;
 /// The hole that one open face to space makes.
 pub(super) const FACE_M2: f64 = 4.0;
 /// A zone that vents to vacuum is emptied below this many moles a cell.
-const LEAST_MOLES_A_CELL: f64 = 1e-6;
+pub(super) const LEAST_MOLES_A_CELL: f64 = 1e-6;
 /// Flow has stopped within this share of the outside pressure.
-const STOPPED: f64 = 1e-9;
+pub(super) const STOPPED: f64 = 1e-9;
 /// A leak wakes a zone beyond this share of the outside pressure. It is looser than `STOPPED`
 /// because it is judged from one cell of a zone that is only nearly uniform.
-const STIRRED: f64 = 1e-6;
+const LEAK_WAKE_THRESHOLD: f64 = 1e-6;
 
 /// What venting does to each cell of a zone in one tick.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,8 +65,8 @@ fn outflow_m_per_s(table: &GasTable, air: &Air) -> f64 {
 }
 
 /// Whether a leak in a sleeping cell with this pressure would let anything through.
-pub(super) fn leak_stirs(kpa: f64, outside_kpa: f64) -> bool {
-    (kpa - outside_kpa).abs() > STIRRED * outside_kpa
+pub(super) fn leak_wakes_zone(kpa: f64, outside_kpa: f64) -> bool {
+    (kpa - outside_kpa).abs() > LEAK_WAKE_THRESHOLD * outside_kpa
 }
 
 /// `air`, or vacuum if it is too thin to count.

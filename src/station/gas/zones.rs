@@ -1,7 +1,7 @@
 //! Zones as sets of patches, their sleep, and their lazy rebuilding.
 //!
-//! An edit wakes and *dooms* every zone that it could change. A rebuild floods the patches of
-//! doomed zones again, and no others, and what it makes is awake. So whether a cell is awake
+//! An edit wakes and *invalidates* every zone that it could change. A rebuild floods the patches of
+//! invalidated zones again, and no others, and what it makes is awake. So whether a cell is awake
 //! never depends on whether a rebuild is pending.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,12 +9,16 @@ use std::sync::{Mutex, PoisonError};
 
 use bevy_platform::collections::HashMap;
 
+use super::active::ActiveChunks;
 use super::air::{Air, Quantities};
 use super::batches::IdSet;
-use super::cells::{Cells, DOWN};
+use super::cells::{Bits, Cells, DOWN};
 use super::chunk::{Chunk, NO_PATCH, NO_ZONE, Patch};
+use super::flow::Plan;
 use super::grid::Grid;
+use super::small::{Layouts, is_small};
 use super::vent::Flow;
+use crate::Pool;
 use crate::station::pos::Pos;
 
 /// A zone: cells joined by open faces. It holds until the next edit of a tile.
@@ -23,16 +27,22 @@ use crate::station::pos::Pos;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ZoneId(pub(super) u32);
 
-/// The order of the fields keeps what a tick touches in few cache lines.
+impl ZoneId {
+    pub(in crate::station) fn number(self) -> u32 {
+        self.0
+    }
+}
+
+/// Open cells that are joined, and so level out together. The order of the fields keeps what a tick
+/// touches in few cache lines.
 #[derive(Default)]
 #[repr(C, align(64))]
 pub(super) struct Zone {
-    /// Chunk and patch, by the position of the chunk and then of the patch's first cell.
-    /// Empty if the zone is unused.
+    /// The zone's patches, each as its chunk and its index there. They are ordered by the position
+    /// of the chunk and then of the patch's first cell, which fixes the order of sums. An unused
+    /// zone has none.
     pub patches: Vec<(u32, u8)>,
     pub cells: usize,
-    /// At least the quantities that it holds. All its chunks have planes for them when it mixes.
-    pub present: Quantities,
     /// Whether equalising moves anything in this tick.
     pub levels: bool,
     /// The area open to the outside in this tick. It is 0 between ticks.
@@ -43,41 +53,60 @@ pub(super) struct Zone {
     pub draw: Air,
     /// What it held before it vented in this tick.
     pub held: Air,
+    /// The sum of its patches' groups.
+    pub groups: usize,
     pub faces_to_space: usize,
     /// The first cell of its first patch, which orders zones whatever their numbers.
     pub first: Pos,
+    /// With finite flow: whether a large zone is calm in this tick, and the mean of what its cells lack.
+    pub calm: bool,
+    pub mean_lack_kpa: f64,
+    /// Its shape as finite flow needs it, if it has been stirred since it last woke.
+    pub plan: Option<Box<Plan>>,
 }
 
-/// What serial code needs to know of every zone, packed so that it is quick to scan.
+/// What is asked of every zone in every tick, packed so that it is quick to scan.
 #[derive(Default)]
-pub(super) struct Status {
+pub(super) struct ZoneStatus {
     pub awake: AtomicBool,
-    /// Whether it is in `mixing`. A zone that settles stays there until the next tick begins,
+    /// The quantities that the zone holds, and perhaps more. All its chunks have planes for them
+    /// when it mixes.
+    pub present: Quantities,
+    /// Whether it is one of this tick's zones. A zone that settles stays one until the next tick begins,
     /// so one that a device wakes in every tick costs no bookkeeping.
     pub mixing: bool,
     /// Whether it has a face to space, and whether it is in `venting`.
     pub breached: bool,
     pub venting: bool,
-    doomed: bool,
+    /// Whether it is mixed by itself, and not by the passes over chunks.
+    pub small: bool,
+    /// Whether it is in `stirred`.
+    pub stirred: bool,
+    invalidated: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Zones {
-    /// These two are indexed alike.
+    /// The zones. `status` has the same indices.
     pub zones: Vec<Zone>,
-    pub status: Vec<Status>,
+    pub status: Vec<ZoneStatus>,
     unused: Vec<u32>,
-    /// The zones of this tick, ascending, and those of them with a hole.
-    pub mixing: Vec<u32>,
+    /// The zones of this tick: the small ones, and the others in ascending order.
+    pub small: Layouts,
+    pub large: Vec<u32>,
+    /// Those of them with a face to space, and those with a hole of any kind.
+    pub breached: Vec<u32>,
     pub venting: Vec<u32>,
-    /// The chunks of those zones, and for each chunk how many of its patches are theirs.
-    pub active: IdSet,
-    load: Vec<u8>,
-    /// Zones that woke while not in `mixing`.
+    /// Those of them that finite flow mixes, and all other passes leave out. It is empty between ticks.
+    pub stirred: Vec<u32>,
+    /// The chunks of all this tick's zones, and of the large ones.
+    pub active: ActiveChunks,
+    pub large_chunks: ActiveChunks,
+    /// The zones that woke while not `mixing`. It has a lock because parallel passes wake zones.
     woken: Mutex<Vec<u32>>,
     /// Zones that gained a gas for which some of their chunks may have no plane.
-    enriched: IdSet,
-    doomed: Vec<u32>,
+    needing_planes: IdSet,
+    invalidated: Vec<u32>,
     edited: IdSet,
     /// How many cells all rebuilds have flooded.
     pub flooded_cells: u64,
@@ -95,24 +124,51 @@ impl Zones {
         if !status.awake.load(Relaxed) {
             status.awake.store(true, Relaxed);
             if !status.mixing {
-                self.woken.lock().unwrap_or_else(PoisonError::into_inner).push(zone as u32);
+                self.note_woken(zone);
             }
         }
     }
 
-    /// Notes that a zone may now hold these quantities.
-    pub fn enrich(&mut self, zone: usize, quantities: Quantities) {
-        let present = &mut self.zones[zone].present;
-        if *present | quantities != *present {
-            *present |= quantities;
-            self.enriched.insert(zone);
+    #[cold]
+    fn note_woken(&self, zone: usize) {
+        self.woken.lock().unwrap_or_else(PoisonError::into_inner).push(zone as u32);
+    }
+
+    /// Adds a zone to the `stirred` ones, if it is one of this tick's.
+    pub fn stir(&mut self, zone: usize) {
+        let status = &mut self.status[zone];
+        if status.mixing && !std::mem::replace(&mut status.stirred, true) {
+            self.stirred.push(zone as u32);
         }
     }
 
-    pub fn doom(&mut self, zone: usize) {
+    /// Whether any of these quantities would be new to a zone.
+    #[inline]
+    pub fn lacks(&self, zone: usize, quantities: Quantities) -> bool {
+        let present = self.status[zone].present;
+        present | quantities != present
+    }
+
+    /// Whether any zone in a chunk may be asleep. It mostly has no need to fetch the patches.
+    #[inline]
+    pub fn any_asleep_in(&self, chunk: &Chunk) -> bool {
+        let Some(zones) = chunk.first_zones.get(..chunk.patches.len()) else { return true };
+        zones.iter().any(|&zone| !self.is_awake(zone as usize))
+    }
+
+    /// Notes that a zone may now hold these quantities.
+    pub fn note_quantities(&mut self, zone: usize, quantities: Quantities) {
+        if self.lacks(zone, quantities) {
+            self.status[zone].present |= quantities;
+            self.needing_planes.insert(zone);
+        }
+    }
+
+    /// Wakes a zone, and marks it to be flooded again by the next rebuild.
+    pub fn invalidate(&mut self, zone: usize) {
         self.wake(zone);
-        if !std::mem::replace(&mut self.status[zone].doomed, true) {
-            self.doomed.push(zone as u32);
+        if !std::mem::replace(&mut self.status[zone].invalidated, true) {
+            self.invalidated.push(zone as u32);
         }
     }
 
@@ -128,10 +184,12 @@ impl Zones {
 
     /// How many zones there are, or will be after a pending rebuild.
     pub fn count(&self, grid: &Grid) -> usize {
-        let mut count = self.zones.len() - self.unused.len() - self.doomed.len();
-        let patches = self.doomed.iter().flat_map(|&zone| &self.zones[zone as usize].patches);
-        let ids: Vec<_> = self.edited.iter().chain(patches.map(|it| it.0 as usize)).collect();
-        let lasts = |it: &&Patch| it.zone != NO_ZONE && !self.status[it.zone as usize].doomed;
+        let mut count = self.zones.len() - self.unused.len() - self.invalidated.len();
+        let patches = self.invalidated.iter().flat_map(|&zone| &self.zones[zone as usize].patches);
+        let ids: Vec<_> =
+            self.edited.iter().chain(patches.map(|&(chunk, _)| chunk as usize)).collect();
+        let lasts =
+            |patch: &&Patch| patch.zone != NO_ZONE && !self.status[patch.zone as usize].invalidated;
         let loose = |chunk: &Chunk| {
             chunk.patches.iter().filter(lasts).fold(chunk.open, |loose, patch| loose & !patch.cells)
         };
@@ -161,14 +219,17 @@ impl Zones {
     }
 
     fn flood_again(&mut self, grid: &mut Grid) {
-        self.load.resize(grid.chunks.len(), 0);
         let mut loose = Vec::new();
-        while let Some(id) = self.doomed.pop() {
+        while let Some(id) = self.invalidated.pop() {
             let zone = std::mem::take(&mut self.zones[id as usize]);
             let status = std::mem::take(&mut self.status[id as usize]);
             for &(chunk, patch) in &zone.patches {
                 grid.chunks[chunk as usize].patches[usize::from(patch)].zone = NO_ZONE;
-                self.load[chunk as usize] -= u8::from(status.mixing);
+            }
+            self.small.forget(id as usize, status.mixing);
+            if status.mixing {
+                self.active.remove(&zone.patches);
+                self.large_chunks.remove(if status.small { &[] } else { &zone.patches });
             }
             loose.extend(zone.patches);
             self.unused.push(id);
@@ -189,7 +250,7 @@ impl Zones {
     fn flood(&mut self, grid: &mut Grid, seed: (u32, u8)) {
         let id = self.unused.pop().unwrap_or_else(|| {
             self.zones.push(Zone::default());
-            self.status.push(Status::default());
+            self.status.push(ZoneStatus::default());
             self.zones.len() as u32 - 1
         });
         let mut zone = Zone { patches: vec![seed], ..Zone::default() };
@@ -198,13 +259,22 @@ impl Zones {
         while let Some(&(chunk, patch)) = zone.patches.get(done) {
             done += 1;
             let chunk = chunk as usize;
-            let cells = grid.chunks[chunk].patches[usize::from(patch)].cells;
+            let (own, status) = (&grid.chunks[chunk], &mut self.status[id as usize]);
+            let Patch { cells, groups, .. } = own.patches[usize::from(patch)];
             zone.cells += cells.len();
-            zone.present |= grid.chunks[chunk].quantities_in(cells);
-            for face in 0..DOWN {
-                zone.faces_to_space += (cells & !grid.facing(chunk, face, |it| it.built)).len();
+            zone.groups += groups.count_ones() as usize;
+            // Both tests spare most patches a visit to memory that is not in the cache.
+            if status.present | own.present != status.present {
+                status.present |= own.quantities_in(cells);
             }
-            for (other, mut reached) in grid.beyond(chunk, cells) {
+            for face in (0..DOWN).filter(|_| own.is_breached) {
+                zone.faces_to_space +=
+                    (cells & !grid.facing(chunk, face, |chunk| chunk.built)).len();
+            }
+            for face in Bits(own.crossed.into()) {
+                let Chunk { neighbours, faces, .. } = &grid.chunks[chunk];
+                let (other, mut reached) =
+                    (neighbours[face] as usize, (cells & faces[face]).cross(face));
                 let Chunk { labels, patches, .. } = &mut grid.chunks[other];
                 while let Some(cell) = reached.iter().next() {
                     let patch = &mut patches[usize::from(labels[cell])];
@@ -215,70 +285,88 @@ impl Zones {
                 }
             }
         }
-        let first = |&(chunk, patch): &(u32, u8)| {
-            let chunk = &grid.chunks[chunk as usize];
-            let cell = chunk.patches[usize::from(patch)].cells.iter().next();
-            (chunk.origin, chunk.pos(cell.unwrap_or_default()))
-        };
-        zone.patches.sort_by_cached_key(first);
-        zone.first = first(&zone.patches[0]).1;
+        sort_patches(&mut zone.patches, &grid.chunks);
+        zone.first = first_cell(&grid.chunks, zone.patches[0]);
         self.flooded_cells += zone.cells as u64;
         self.status[id as usize].breached = zone.faces_to_space > 0;
+        self.status[id as usize].small = is_small(&zone, &grid.chunks);
+        for &(chunk, patch) in &zone.patches {
+            if let Some(own) = grid.chunks[chunk as usize].first_zones.get_mut(usize::from(patch)) {
+                *own = id;
+            }
+        }
         self.zones[id as usize] = zone;
-        self.enriched.insert(id as usize);
+        self.needing_planes.insert(id as usize);
         self.wake(id as usize);
     }
 
-    /// Makes `mixing` the zones that are awake, and `active` their chunks.
-    pub fn list_awake(&mut self) {
-        let Self { zones, status, mixing, load, active, .. } = self;
-        let listed = mixing.len();
-        mixing.retain(|&id| {
-            let status = &mut status[id as usize];
+    /// Makes the zones that are awake those of this tick, and lists their chunks.
+    pub fn list_awake(&mut self, pool: &Pool, chunks: &[Chunk]) {
+        let Self { zones, status, small, large, breached, active, large_chunks, .. } = self;
+        let mut stays = |id: usize| {
+            let status = &mut status[id];
             if status.mixing && !*status.awake.get_mut() {
-                status.mixing = false;
-                zones[id as usize].patches.iter().for_each(|it| load[it.0 as usize] -= 1);
+                (status.mixing, zones[id].plan) = (false, None);
+                active.remove(&zones[id].patches);
+                large_chunks.remove(if status.small { &[] } else { &zones[id].patches });
             }
             status.mixing
-        });
-        let woken = self.woken.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if woken.is_empty() && mixing.len() == listed {
-            return;
-        }
-        for id in woken.drain(..) {
-            let status = &mut status[id as usize];
+        };
+        small.retain(&mut stays);
+        large.retain(|&id| stays(id as usize));
+        breached.retain(|&id| status[id as usize].mixing);
+        for id in self.woken.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
+            let (status, zone) = (&mut status[id as usize], &zones[id as usize]);
             if *status.awake.get_mut() && !std::mem::replace(&mut status.mixing, true) {
-                mixing.push(id);
-                for &(chunk, _) in &zones[id as usize].patches {
-                    load[chunk as usize] += 1;
-                    active.insert(chunk as usize);
+                active.add(&zone.patches);
+                breached.extend(status.breached.then_some(id));
+                if status.small {
+                    small.wake(id as usize, zone);
+                } else {
+                    large.push(id);
+                    large_chunks.add(&zone.patches);
                 }
             }
         }
-        mixing.sort_unstable();
-        active.retain(|chunk| load[chunk] > 0);
-        active.sort();
+        small.tidy(pool, zones, chunks);
+        large.sort_unstable();
+        active.tidy();
+        large_chunks.tidy();
     }
 
     /// Gives every chunk of a zone a plane for all that the zone holds.
     pub fn spread_planes(&mut self, grid: &mut Grid) {
-        for zone in self.enriched.iter().map(|id| &self.zones[id]) {
-            for &(chunk, _) in &zone.patches {
-                grid.chunks[chunk as usize].add_planes(zone.present);
+        for id in self.needing_planes.iter() {
+            for &(chunk, _) in &self.zones[id].patches {
+                grid.chunks[chunk as usize].add_planes(self.status[id].present);
             }
         }
-        self.enriched.clear();
+        self.needing_planes.clear();
     }
 
     /// Frees the planes that only a zone that is now empty had a use for.
     pub fn release_planes(&mut self, grid: &mut Grid, id: usize) {
-        (self.zones[id].present, self.zones[id].draw) = Default::default();
+        (self.status[id].present, self.zones[id].draw) = Default::default();
         for &(chunk, _) in &self.zones[id].patches {
             let chunk = &mut grid.chunks[chunk as usize];
-            let zones = chunk.patches.iter().filter_map(|it| self.zones.get(it.zone as usize));
+            let zones =
+                chunk.patches.iter().filter_map(|patch| self.status.get(patch.zone as usize));
             chunk.drop_planes(zones.fold(Quantities::default(), |all, zone| all | zone.present));
         }
     }
+}
+
+fn first_cell(chunks: &[Chunk], (chunk, patch): (u32, u8)) -> Pos {
+    let chunk = &chunks[chunk as usize];
+    chunk.pos(chunk.patches[usize::from(patch)].cells.iter().next().unwrap_or_default())
+}
+
+/// Puts a zone's patches in the order of their chunks' positions, and then of their first cells.
+fn sort_patches(patches: &mut [(u32, u8)], chunks: &[Chunk]) {
+    patches.sort_unstable_by(|&a, &b| match a.0 == b.0 {
+        true => first_cell(chunks, a).cmp(&first_cell(chunks, b)),
+        false => chunks[a.0 as usize].origin.cmp(&chunks[b.0 as usize].origin),
+    });
 }
 
 /// Cuts the open cells that are in no zone into new patches, and reports each.

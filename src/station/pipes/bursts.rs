@@ -1,10 +1,10 @@
 //! Pipes that burst under pressure, and the gas that passes through them afterwards.
 
 use super::Pipes;
-use crate::station::gas::{Air, Atmosphere, CELL_VOLUME_L};
+use crate::station::gas::{Air, Atmosphere, CELL_VOLUME_L, CellId};
 use crate::station::pos::Pos;
 
-/// How far above the air around it a network may be.
+/// How far a network's pressure may be above that of the air around it.
 const LIMIT_KPA: f64 = 60_000.0;
 const TICKS_TO_BURST: u32 = 10;
 /// A burst pipe and its cell that agree to this share exchange nothing, so that the zone can sleep.
@@ -35,20 +35,31 @@ impl Pipes {
         for &at in &self.burst {
             if let Some(network) = self.lattice.network(at) {
                 let contents = &mut self.contents[network as usize];
-                exchange(&mut contents.air, contents.volume_l, atmosphere, at);
+                // Each outlet works on an equal part of the network, so that their order is no matter.
+                let outlets = atmosphere.outlets(at).into_iter().flatten();
+                let share = 1.0 / outlets.clone().count().max(1) as f64;
+                let (part, part_l) = (contents.air.scaled(share), contents.volume_l * share);
+                for cell in outlets {
+                    exchange(&mut contents.air, (&part, part_l), atmosphere, cell);
+                }
             }
         }
     }
 }
 
-fn exchange(piped: &mut Air, volume_l: f64, atmosphere: &mut Atmosphere, at: Pos) {
-    let cell = atmosphere.cell(at);
+/// Mixes a part of a network's gas with that of a cell. In space, all of that part is vented.
+fn exchange(
+    piped: &mut Air,
+    (part, volume_l): (&Air, f64),
+    atmosphere: &mut Atmosphere,
+    cell: CellId,
+) {
     if !atmosphere.tile_in(cell).holds_gas() {
-        return atmosphere.put(cell, &std::mem::take(piped));
+        return atmosphere.put(cell, &piped.take(part));
     }
     let both_l = volume_l + CELL_VOLUME_L;
     let (out, back) =
-        (piped.scaled(CELL_VOLUME_L / both_l), atmosphere.air_in(cell).scaled(volume_l / both_l));
+        (part.scaled(CELL_VOLUME_L / both_l), atmosphere.air_in(cell).scaled(volume_l / both_l));
     let near = |a: f64, b: f64, whole: f64| (a - b).abs() <= whole * SETTLED;
     let mut gases = atmosphere.table().gases();
     if !near(out.energy_j(), back.energy_j(), out.energy_j())

@@ -5,15 +5,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Contents, Pipes};
 use crate::input::amount;
+use crate::runtime::save::diff::Changes;
+use crate::runtime::save::msgpack::Tree;
 use crate::station::gas::Air;
-use crate::station::lattice::{Lattice, Run};
+use crate::station::lattice::{Lattice, Run, SharedRuns, compare_runs};
 use crate::station::pos::Pos;
-use crate::{SavedPart, SimId};
+use crate::{Detached, SavedPart, SimId};
 
 /// The pipes, as they are saved.
 #[derive(Serialize, Deserialize, Default)]
-pub(in crate::station) struct SavedPipes {
-    pipes: Vec<Run<()>>,
+pub(in crate::station) struct SavedPipes<P = Vec<Run<()>>> {
+    pipes: P,
     networks: Vec<SavedNetwork>,
     tanks: Vec<SavedTank>,
     burst: Vec<Pos>,
@@ -32,14 +34,12 @@ struct SavedTank {
     at: Pos,
     #[serde(deserialize_with = "amount")]
     volume_l: f64,
-    /// Unless it is in a network.
+    /// The tank's own gas. A tank in a network has none, since the network holds it.
     air: Option<Air>,
 }
 
-impl SavedPart for SavedPipes {
-    type Saved = Self;
-
-    fn save(world: &World) -> Option<impl Serialize> {
+impl<P> SavedPipes<P> {
+    fn of(world: &World, runs: fn(&Lattice<()>) -> P) -> Option<Self> {
         let Pipes { lattice, contents, tanks, loose, burst, .. } = world.get_resource()?;
         let network = |network: u32| {
             let Contents { air, strain, .. } = contents[network as usize];
@@ -50,12 +50,41 @@ impl SavedPart for SavedPipes {
             SavedTank { id, at: tank.at, volume_l: tank.volume_l, air }
         });
         let saved = Self {
-            pipes: lattice.runs(),
+            pipes: runs(lattice),
             networks: lattice.networks_in_order().into_iter().map(network).collect(),
             tanks: tanks.collect(),
             burst: burst.iter().copied().collect(),
         };
-        (!saved.pipes.is_empty() || !saved.tanks.is_empty()).then_some(saved)
+        (!saved.networks.is_empty() || !saved.tanks.is_empty()).then_some(saved)
+    }
+}
+
+impl SavedPipes {
+    /// Names the cells whose pipes differ, and each network by its first cell.
+    pub(in crate::station) fn compare(
+        sides: [Option<&Tree>; 2],
+        changes: &mut Changes,
+    ) -> Option<()> {
+        compare_runs("pipe", sides.map(|side| side?.field("pipes")), changes)?;
+        for (cell, [a, b]) in Tree::pair_by_cell(sides.map(|side| side?.field("networks")), "at")? {
+            changes.cell = Some(cell);
+            changes.compare("network", a, b);
+        }
+        changes.cell = None;
+        changes.compare_except(&["pipes", "networks"], sides);
+        Some(())
+    }
+}
+
+impl SavedPart for SavedPipes {
+    type Saved = Self;
+
+    fn save(world: &World) -> Option<impl Serialize> {
+        Self::of(world, Lattice::runs)
+    }
+
+    fn detach(world: &World) -> Option<Detached> {
+        SavedPipes::<SharedRuns<()>>::of(world, Lattice::shared_runs).map(Detached::new)
     }
 
     fn check(_: &World, saved: &Self) -> Result<(), String> {

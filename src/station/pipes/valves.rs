@@ -33,7 +33,8 @@ impl Pipes {
         }
     }
 
-    /// The end of the chain of `pooled_in`, which is halved on the way.
+    /// The network at the end of the chain of `pooled_in`. The chain is halved on the way, as in
+    /// any union-find.
     fn root(&mut self, mut network: u32) -> u32 {
         while let Some(parent) = self.contents[network as usize].pooled_in {
             let next = self.contents[parent as usize].pooled_in.unwrap_or(parent);

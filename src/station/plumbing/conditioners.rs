@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::InputError;
 use crate::input::amount;
-use crate::station::gas::{Air, Atmosphere, CELL_VOLUME_L};
+use crate::station::gas::{Air, Atmosphere, CELL_VOLUME_L, Gas, GasTable};
 use crate::station::life::{convert, needs_breathing_gases};
 use crate::station::phases::Phase;
 use crate::station::things::{Device, Port, Thing, Turn};
@@ -25,7 +25,8 @@ pub struct Scrubber {
     pub gases: Vec<String>,
 }
 
-/// The names are hashed, and their case must not show there.
+/// Reads names in lower case, because they are part of the state's hash and their case must not
+/// change it.
 fn in_lower_case<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     Ok(Vec::<String>::deserialize(input)?.iter().map(|name| name.to_ascii_lowercase()).collect())
 }
@@ -78,6 +79,11 @@ impl Recycler {
     pub fn new(mol_per_s: f64) -> Self {
         Self { mol_per_s }
     }
+
+    /// The gas that it takes, and the one that it gives back.
+    pub(super) fn conversion(table: &GasTable) -> Option<(Gas, Gas)> {
+        table.breathed.co2.zip(table.breathed.o2)
+    }
 }
 
 impl Thing for Recycler {
@@ -88,13 +94,13 @@ impl Thing for Recycler {
 
     fn tick(&mut self, (): (), turn: &mut Turn) {
         turn.device_heat();
-        if let Some(co2) = turn.table().gas("co2").filter(|_| turn.is_working()) {
+        if let Some(co2) = turn.table().breathed.co2.filter(|_| turn.is_working()) {
             turn.draw(co2, self.mol_per_s * turn.dt_s());
         }
     }
 
     fn granted(&mut self, air: &Air, turn: &mut Turn) {
-        convert(air, "co2", "o2", turn);
+        convert(air, Self::conversion(turn.table()), turn);
     }
 
     fn check(&self, world: &World) -> Result<(), InputError> {
@@ -126,6 +132,7 @@ impl Cooler {
 impl Thing for Cooler {
     const KIND: &'static str = "cooler";
     const PHASE: Phase = Phase::Pipes;
+    const BATCH: usize = 1024;
     type Needs = ();
 
     fn tick(&mut self, (): (), turn: &mut Turn) {

@@ -18,7 +18,8 @@ use crate::station::things::{
 use crate::{Faults, InputError, SimId};
 
 /// A `tank`: volume for the pipe network in its cell. On no pipe, it keeps its gas to itself. When
-/// it is despawned or deregistered, its share of the gas is left in its cell.
+/// it is despawned or deregistered, its share of the gas is left in its cell, or beside
+/// it if that is a wall.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Debug, PartialEq)]
 #[component(on_insert = touch, on_discard = touch)]
 #[reflect(Component)]
@@ -51,7 +52,7 @@ impl Tank {
         let table = world.resource::<Atmosphere>().table();
         self.air
             .as_ref()
-            .map(|air| air.fill(table, self.volume_l).map_err(|it| it.under("air")))
+            .map(|air| air.fill(table, self.volume_l).map_err(|error| error.under("air")))
             .transpose()
     }
 }
@@ -79,10 +80,11 @@ pub(super) fn plugin(app: &mut App) {
     });
 }
 
-/// Makes the pipes agree with the entity.
+/// Makes the pipes' record of a tank agree with its entity, which may have been moved, changed,
+/// deregistered or despawned.
 fn refit(world: &mut World, entity: Entity, id: SimId) {
-    let thing = world.get_entity(entity).ok().filter(|it| it.contains::<Registered>());
-    let tank = thing.and_then(|it| it.get::<Place>().zip(it.get::<Tank>()));
+    let thing = world.get_entity(entity).ok().filter(|thing| thing.contains::<Registered>());
+    let tank = thing.and_then(|thing| thing.get::<Place>().zip(thing.get::<Tank>()));
     let filling = tank.map_or(Ok(None), |(_, tank)| tank.filling(world));
     let (wanted, old) =
         (tank.map(|(at, tank)| (at.0, tank.volume_l)), world.resource::<Pipes>().tank(id));
@@ -97,8 +99,7 @@ fn refit(world: &mut World, entity: Entity, id: SimId) {
     }
     // A tank of no volume holds nothing.
     if let Some((at, _)) = old.filter(|_| wanted.is_none_or(|(_, volume_l)| volume_l == 0.0)) {
-        let cell = atmosphere.cell(at);
-        atmosphere.put(cell, &std::mem::take(&mut air));
+        atmosphere.spill(at, &std::mem::take(&mut air));
     }
     if let Some((at, volume_l)) = wanted {
         world.resource_mut::<Pipes>().fit_tank(id, at, volume_l, air);

@@ -9,6 +9,7 @@
 //! whatever order the transformers come. Nothing is allocated while the transformers stay the same
 //! and the buffers are large enough.
 
+mod approximate;
 mod laplacian;
 mod layout;
 mod level;
@@ -26,9 +27,19 @@ use split::Splitter;
 pub(crate) struct Network {
     /// What the generators can give.
     pub generation_w: f64,
-    /// What the batteries can give.
+    /// What the batteries can give, without those that are a [`Reserve`].
     pub discharge_w: f64,
-    /// What the batteries can take.
+    /// What the same batteries can take.
+    pub charge_w: f64,
+}
+
+/// Batteries that charge before the others and from them, and are drawn on after them. So it is
+/// with a higher rank and a lower one too. Each amount is finite and not negative.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Reserve {
+    pub network: u32,
+    pub rank: i32,
+    pub discharge_w: f64,
     pub charge_w: f64,
 }
 
@@ -56,7 +67,7 @@ pub(crate) struct PowerFlow {
     sums: Sums,
     layout: Layout,
     splitter: Splitter,
-    /// By group: whether its input differs from the one that the answer is for.
+    /// For each group, whether its input differs from the one that the answer is for.
     stale: Vec<bool>,
     passed_w: Vec<f64>,
     carried_w: Vec<f64>,
@@ -66,7 +77,8 @@ impl PowerFlow {
     /// Solves one tick. Groups of joined networks whose input is as before keep their answer.
     ///
     /// Demands may come in any order and may repeat a network and priority. Those of one network
-    /// are summed in an order that follows from theirs, so it must be the same on every run.
+    /// are summed in an order that follows from theirs, so it must be the same on every run. The
+    /// same goes for reserves, which must also be in the order of their networks.
     ///
     /// # Panics
     /// If a demand or a transformer names a network that is not in `networks`.
@@ -74,6 +86,7 @@ impl PowerFlow {
         &mut self,
         networks: &[Network],
         demands: &[Demand],
+        reserves: &[Reserve],
         transformers: &[Transformer],
     ) {
         let rewired = !self.layout.is_for(networks.len(), transformers);
@@ -86,7 +99,7 @@ impl PowerFlow {
         }
         self.stale.clear();
         self.stale.resize(self.layout.group_count(), rewired);
-        self.sums.replace(networks, demands, |network| {
+        self.sums.replace(networks, demands, reserves, |network| {
             self.stale[self.layout.group_of(network)] = true;
         });
         for group in 0..self.stale.len() {
@@ -106,10 +119,11 @@ impl PowerFlow {
             let offer = self.sums.network(network);
             let mut carried_w =
                 offer.generation_w * level.generation() + offer.discharge_w * level.discharge();
+            carried_w += self.sums.reserves_w(network, level).0;
             for exit in self.layout.exits(network) {
-                let out_w = self.splitter.flow_w(exit.way);
+                let out_w = self.splitter.flow_w(exit.arc);
                 carried_w += (-out_w).max(0.0);
-                self.layout.share_out(exit.way, out_w, &mut self.passed_w);
+                self.layout.share_out(exit.arc, out_w, &mut self.passed_w);
             }
             self.carried_w[network as usize] = carried_w;
         }
@@ -137,6 +151,11 @@ impl PowerFlow {
     /// The share of [`Network::charge_w`] that the batteries receive.
     pub(crate) fn charge(&self, network: u32) -> f64 {
         self.level(network).charge()
+    }
+
+    /// The shares of their offers that a network's reserves of this rank give and take.
+    pub(crate) fn reserve(&self, network: u32, rank: i32) -> (f64, f64) {
+        self.level(network).reserve(rank)
     }
 
     /// What each transformer passes, in the order in which they were given.

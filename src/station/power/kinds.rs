@@ -41,7 +41,8 @@ impl Thing for Generator {
     type Needs = ();
 }
 
-/// A `battery`. It covers what generators cannot, and charges only from their surplus.
+/// A `battery`. It covers what generators cannot, and charges from their surplus. One with a higher
+/// [reserve](Self::with_reserve) than others charges from those too.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
 #[component(on_add = touch, on_remove = touch)]
 #[reflect(Component)]
@@ -54,6 +55,12 @@ pub struct Battery {
     max_w: Option<f64>,
     #[serde(default = "lossless", deserialize_with = "share")]
     efficiency: f64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    reserve: i32,
+}
+
+fn is_zero(reserve: &i32) -> bool {
+    *reserve == 0
 }
 
 fn lossless() -> f64 {
@@ -70,6 +77,7 @@ impl Battery {
             charge_j: clamp_amount(charge_j).min(capacity_j),
             max_w: None,
             efficiency: 1.0,
+            reserve: 0,
         }
     }
 
@@ -83,6 +91,18 @@ impl Battery {
     #[must_use]
     pub fn with_efficiency(self, efficiency: f64) -> Self {
         Self { efficiency: clamp_amount(efficiency).min(1.0), ..self }
+    }
+
+    /// Sets its reserve, which is 0 at first. A higher reserve charges first, from lower ones too,
+    /// and is drawn on last.
+    #[must_use]
+    pub fn with_reserve(self, reserve: i32) -> Self {
+        Self { reserve, ..self }
+    }
+
+    /// Its [reserve](Self::with_reserve).
+    pub fn reserve(&self) -> i32 {
+        self.reserve
     }
 
     /// What it can hold.
@@ -140,7 +160,8 @@ pub struct Transformer {
     max_w: Option<f64>,
 }
 
-/// What a transformer passed when power was last shared out. It is apart so that it is no key.
+/// What a transformer passed when power was last shared out. It is a component of its own because
+/// each field of [`Transformer`] is a key that a scenario can set.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, Default)]
 #[reflect(Component)]
 pub(super) struct Passed {

@@ -45,7 +45,7 @@ impl PowerLedger {
     pub fn stored_j(world: &World) -> f64 {
         let query = world.try_query_filtered::<(&Place, &SimId, &Battery), With<Registered>>();
         let mut batteries: Vec<_> =
-            query.map(|mut it| it.iter(world).collect()).unwrap_or_default();
+            query.map(|mut query| query.iter(world).collect()).unwrap_or_default();
         batteries.sort_unstable_by_key(|&(place, &id, _)| (place.0, id));
         batteries.iter().fold(0.0, |sum, (.., battery)| sum + battery.charge_j())
     }

@@ -1,30 +1,31 @@
-//! The Electricity phase: one reading of every supply and demand, and what follows from it.
+//! The Electricity phase. It reads every supply and demand once and solves the flow. Then it
+//! charges batteries, strains cables, tells devices what they got, and books all of that in the
+//! ledger.
 
 use bevy_ecs::prelude::*;
 
 use super::cables::Cables;
-use super::flow::{self, Network};
+use super::consumers::{Devices, SLACK};
+use super::flow::{self, Demand, Network, Reserve};
 use super::kinds::{Battery, Passed, Transformer};
 use super::ledger::PowerLedger;
 use super::supply::Supply;
-use super::wiring::{IDLE, Wiring, duty_of};
+use super::wiring::{Source, Wiring};
+use crate::SimClock;
 use crate::station::pos::Pos;
-use crate::station::things::{Device, Duty, Intake};
-use crate::{Preview, SimClock};
-
-/// The share of an amount by which rounding may miss it.
-const SLACK: f64 = 1e-9;
 
 /// Working memory that is kept so that a steady tick allocates none.
 #[derive(Default)]
 pub(super) struct Scratch {
     networks: Vec<Network>,
+    demands: Vec<Demand>,
+    reserves: Vec<Reserve>,
+    /// The same, each with its network in the upper half and its index in the lower.
+    reserve_order: Vec<u64>,
+    sorted_reserves: Vec<Reserve>,
     links: Vec<flow::Transformer>,
     overloaded: Vec<Pos>,
 }
-
-type Devices<'w, 's> =
-    Query<'w, 's, (&'static Device, &'static mut Intake, &'static mut Duty), Without<Preview>>;
 
 pub(super) fn share_power(
     (mut wiring, mut cables, mut ledger): (ResMut<Wiring>, ResMut<Cables>, ResMut<PowerLedger>),
@@ -33,53 +34,76 @@ pub(super) fn share_power(
     (clock, mut scratch): (Res<SimClock>, Local<Scratch>),
 ) {
     let (wiring, ledger, dt_s) = (&mut *wiring, &mut *ledger, clock.tick_s());
-    let Scratch { networks, links, overloaded } = &mut *scratch;
+    let Scratch { networks, demands, reserves, reserve_order, sorted_reserves, links, overloaded } =
+        &mut *scratch;
     networks.clear();
     networks.resize(wiring.weakest.len(), Network::default());
-    for &(thing, network) in &wiring.supplies {
+    for &Source { thing, network, .. } in &wiring.supplies {
         if let Some((network, supply)) = network.zip(supplies.get(thing).ok()) {
             networks[network as usize].generation_w += supply.available_w();
         }
     }
+    // The lowest reserve is no reserve at all, which keeps most stations on the shortest path.
+    let lowest_reserve = {
+        let listed = wiring.batteries.iter().filter_map(|source| batteries.get(source.thing).ok());
+        listed.map(Battery::reserve).min().unwrap_or(0)
+    };
     let mut stored_j = 0.0;
-    for &(thing, network) in &wiring.batteries {
+    reserves.clear();
+    for &Source { thing, network, .. } in &wiring.batteries {
         let Ok(battery) = batteries.get(thing) else { continue };
         stored_j += battery.charge_j();
-        if let Some(network) = network.map(|it| &mut networks[it as usize]) {
-            let (give_w, take_w) = battery.offers_w(dt_s);
-            network.discharge_w += give_w;
-            network.charge_w += take_w;
+        let Some(network) = network else { continue };
+        let (discharge_w, charge_w) = battery.offers_w(dt_s);
+        if battery.reserve() == lowest_reserve {
+            networks[network as usize].discharge_w += discharge_w;
+            networks[network as usize].charge_w += charge_w;
+        } else {
+            reserves.push(Reserve { network, rank: battery.reserve(), discharge_w, charge_w });
         }
     }
+    reserve_order.clear();
+    reserve_order.extend((0..).zip(&*reserves).map(|(at, own)| u64::from(own.network) << 32 | at));
+    reserve_order.sort_unstable();
+    sorted_reserves.clear();
+    sorted_reserves.extend(reserve_order.iter().map(|&key| reserves[key as u32 as usize]));
     ledger.added.add(stored_j - std::mem::take(&mut ledger.stored_j));
     links.clear();
-    links.extend(wiring.transformers.iter().filter_map(|&(thing, ends)| {
-        let ((from, to), (transformer, _)) = ends.zip(transformers.get(thing).ok())?;
+    links.extend(wiring.transformers.iter().filter_map(|source| {
+        let (from, to) = source.network.zip(source.outlet)?;
+        let (transformer, _) = transformers.get(source.thing).ok()?;
         Some(flow::Transformer { from, to, max_w: transformer.max_w() })
     }));
+    wiring.consumers.list_demands(demands);
 
-    wiring.flow.solve(networks, &wiring.demands, links);
+    wiring.flow.solve(networks, demands, sorted_reserves, links);
+    wiring.solved = true;
 
     let flow = &wiring.flow;
     let generated =
-        (0..).zip(networks.iter()).map(|(at, it)| it.generation_w * flow.generation(at));
+        (0..).zip(networks.iter()).map(|(at, network)| network.generation_w * flow.generation(at));
     ledger.generated.add(generated.sum::<f64>() * dt_s);
-    for &(thing, network) in &wiring.supplies {
+    for &Source { thing, network, .. } in &wiring.supplies {
         if let Ok(mut supply) = supplies.get_mut(thing) {
-            supply.output_w = network.map_or(0.0, |it| supply.available_w() * flow.generation(it));
+            supply.output_w =
+                network.map_or(0.0, |network| supply.available_w() * flow.generation(network));
         }
     }
-    for &(thing, network) in &wiring.batteries {
+    for &Source { thing, network, .. } in &wiring.batteries {
         let Ok(mut battery) = batteries.get_mut(thing) else { continue };
         if let Some(network) = network {
-            ledger.lost.add(battery.exchange(flow.discharge(network), flow.charge(network), dt_s));
+            let (discharge, charge) = match battery.reserve() {
+                rank if rank == lowest_reserve => (flow.discharge(network), flow.charge(network)),
+                rank => flow.reserve(network, rank),
+            };
+            ledger.lost.add(battery.exchange(discharge, charge, dt_s));
         }
         ledger.stored_j += battery.charge_j();
     }
     let mut passed_w = flow.passed_w().iter().copied();
-    for &(thing, ends) in &wiring.transformers {
+    for &Source { thing, network, outlet, .. } in &wiring.transformers {
         if let Ok((_, mut passed)) = transformers.get_mut(thing) {
-            passed.watts = ends.and_then(|_| passed_w.next()).unwrap_or(0.0);
+            passed.watts = network.zip(outlet).and_then(|_| passed_w.next()).unwrap_or(0.0);
         }
     }
     overloaded.clear();
@@ -89,27 +113,7 @@ pub(super) fn share_power(
         },
     ));
     overloaded.sort_unstable();
+    cables.forget_edits();
     ledger.burned_cables += cables.strain(overloaded);
-    ledger.consumed.add(serve_devices(wiring, &mut devices, dt_s) * dt_s);
-}
-
-/// Tells the devices what they get, unless that is as before, and returns the sum.
-fn serve_devices(wiring: &mut Wiring, devices: &mut Devices, dt_s: f64) -> f64 {
-    let Wiring { demands, told, all_told, flow, .. } = wiring;
-    told.resize(demands.len(), 0.0);
-    let mut consumed_w = 0.0;
-    for (demand, told) in demands.iter().zip(told.iter_mut()) {
-        let share = flow.served(demand.network, demand.priority);
-        *all_told &= std::mem::replace(told, share) == share;
-        consumed_w += demand.watts * share;
-    }
-    if !std::mem::replace(all_told, true) {
-        devices.iter_mut().for_each(|(device, mut intake, mut duty)| {
-            let share = told.get(intake.demand as usize).copied().unwrap_or(0.0);
-            let powered = intake.demand != IDLE && (share >= 1.0 - SLACK || device.watts() == 0.0);
-            intake.set_if_neq(Intake { received_w: device.watts() * share, powered, ..*intake });
-            *duty.bypass_change_detection() = duty_of(device, &intake, dt_s);
-        });
-    }
-    consumed_w
+    ledger.consumed.add(wiring.consumers.serve(flow, &mut devices, dt_s) * dt_s);
 }

@@ -8,11 +8,11 @@ use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::duty::Duty;
 use super::keys::{Facet, Patch};
-use super::registry::touch;
+use super::watchers::touch;
 use crate::SaveAppExt;
 use crate::input::{amount, optional_amount};
+use crate::station::gas::DeviceState;
 
 /// At or below this pressure, devices give no heat to their cell.
 pub const ARMSTRONG_LIMIT_KPA: f64 = 6.3;
@@ -26,9 +26,9 @@ pub(in crate::station) fn clamp_amount(value: f64) -> f64 {
 /// `watts`, `on`, `priority` and `heat_ratio`.
 ///
 /// To change it, insert another, or call [`Turn::switch`](super::Turn::switch). That is what lets
-/// a tick with no change skip every device.
+/// a tick skip every device that has not changed.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
-#[component(immutable, on_insert = touch, on_discard = touch, on_remove = unplug)]
+#[component(immutable, on_insert = touch, on_remove = reset_device_state)]
 #[require(Intake)]
 #[reflect(Component)]
 pub struct Device {
@@ -109,10 +109,6 @@ impl Device {
 pub struct Intake {
     pub(in crate::station) received_w: f64,
     pub(in crate::station) powered: bool,
-    /// Which of the tick's demands it is part of.
-    #[serde(skip)]
-    #[reflect(ignore)]
-    pub(in crate::station) demand: u32,
 }
 
 impl Intake {
@@ -162,8 +158,10 @@ fn readings(thing: EntityRef, readings: &mut Map<String, Value>) {
     readings.insert("powered".to_owned(), intake.powered.into());
 }
 
-fn unplug(mut world: DeferredWorld, context: HookContext) {
-    if let Some(mut duty) = world.get_mut::<Duty>(context.entity) {
-        *duty = Duty::default();
+/// Makes a thing whose [`Device`] is removed work and give no heat, as a thing without one does.
+fn reset_device_state(mut world: DeferredWorld, context: HookContext) {
+    if let Some(mut device_state) = world.get_mut::<DeviceState>(context.entity) {
+        *device_state = DeviceState::default();
     }
+    touch(world, context);
 }

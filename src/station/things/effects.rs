@@ -1,14 +1,17 @@
 //! What things ask for during a dispatch, as each thread gathers it.
+//!
+//! Each thread writes only its own [`Outbox`]. Every queued effect carries its [`TurnId`], so
+//! effects can be put in an order that doesn't depend on the threads.
 
 use std::any::TypeId;
 
 use bevy_ecs::prelude::*;
 
-use super::duty::Duty;
-use super::place::Berth;
-use crate::station::gas::{Air, CellId, HeatSums, Rows};
+use super::place::Place;
+use super::turn::Turn;
+use crate::SimId;
+use crate::station::gas::{Air, CellId, DeviceState, Gas, GasTable, HeatSums, Parcel, Parcels};
 use crate::station::pos::Pos;
-use crate::{Pool, SimId};
 
 /// A change of a thing's own making. It is applied when the thing's phase ends, in id order.
 /// Any closure that takes the thing and the world is one.
@@ -34,45 +37,46 @@ pub enum Port {
     Pipe(Pos),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// A well-mixed volume that gas can be moved from or to: a cell, or a network of pipes.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Vessel {
     Cell(CellId),
     Pipe(u32),
 }
 
-impl Vessel {
-    pub fn cell(self) -> Option<CellId> {
-        if let Self::Cell(cell) = self { Some(cell) } else { None }
-    }
-}
-
-/// Says whose an effect is, and so where it comes in the order.
+/// Identifies the turn that asked for an effect, which decides where the effect comes in the order.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Ticket {
+pub(super) struct TurnId {
     pub id: SimId,
     pub entity: Entity,
     /// Counts the dispatches of a phase, since an entity can be of several kinds.
     pub pass: u32,
 }
 
-/// How a kind is told of its draws.
+/// What becomes of the draws of one kind, once they are shared out.
 #[derive(Clone, Copy)]
-pub(super) struct Answer {
-    pub kind: TypeId,
-    pub run: fn(&mut World),
+pub(super) struct GrantHandler {
+    /// Calls `Thing::granted`.
+    pub tell: fn(EntityMut, &Air, &mut Turn),
+    /// If all that this would do is give the gas back with the first of these turned into the second,
+    /// that can be done at the source instead.
+    pub converts: Option<(Gas, Gas)>,
 }
+
+/// Finds the gas that a kind takes and the one that it gives back, if a table has both.
+pub(super) type Conversion = fn(&GasTable) -> Option<(Gas, Gas)>;
 
 #[derive(Clone, Copy)]
 pub(super) enum Destination {
     Vessel(Vessel),
-    Thing(Answer),
+    /// The thing that asked, with what its turn in `Thing::granted` reads.
+    Thing(GrantHandler, Place, DeviceState),
 }
 
-/// A request for gas. Only the moles of `air` count, until it is replaced by what is granted.
+/// A request for gas. Only the moles of its parcel count, until that is replaced by what is granted.
 pub(super) struct Request {
     pub from: Vessel,
     pub to: Destination,
-    pub air: Air,
 }
 
 pub(super) struct Cooling {
@@ -82,13 +86,52 @@ pub(super) struct Cooling {
 }
 
 pub(super) type Custom = Option<Box<dyn FnOnce(Entity, &mut World) + Send + Sync>>;
-pub(super) type Queue<E> = Vec<(Ticket, E)>;
+pub(super) type Queue<E> = Vec<(TurnId, E)>;
+
+/// A queue of effects that each come with some gas.
+pub(super) struct GasQueue<E> {
+    pub effects: Queue<E>,
+    parcels: Parcels,
+}
+
+impl<E> Default for GasQueue<E> {
+    fn default() -> Self {
+        Self { effects: Vec::new(), parcels: Parcels::default() }
+    }
+}
+
+impl<E> GasQueue<E> {
+    #[inline]
+    pub fn push(&mut self, turn_id: TurnId, effect: E, table: &GasTable, air: &Air) {
+        self.effects.push((turn_id, effect));
+        self.parcels.push(table, air);
+    }
+
+    #[inline]
+    pub fn parcel(&self, index: usize) -> Parcel<'_> {
+        self.parcels.get(index)
+    }
+
+    pub fn clear(&mut self) {
+        self.effects.clear();
+        self.parcels.truncate(0);
+    }
+
+    fn drop_last(&mut self, turn_id: TurnId) {
+        drop_last(&mut self.effects, turn_id);
+        self.parcels.truncate(self.effects.len());
+    }
+}
+
+fn drop_last<E>(queue: &mut Queue<E>, turn_id: TurnId) {
+    while queue.pop_if(|(owner, _)| *owner == turn_id).is_some() {}
+}
 
 #[derive(Default)]
 #[repr(align(128))]
 pub(super) struct Queues {
-    pub requests: Queue<Request>,
-    pub emissions: Queue<(CellId, Air)>,
+    pub requests: GasQueue<Request>,
+    pub emissions: GasQueue<CellId>,
     pub coolings: Queue<Cooling>,
     pub customs: Queue<Custom>,
     pub panics: Queue<String>,
@@ -97,19 +140,16 @@ pub(super) struct Queues {
 impl Queues {
     /// Drops the effects of the turn that has just panicked, and notes why.
     #[cold]
-    pub fn fail(&mut self, ticket: Ticket, message: String) {
-        fn drop_last<E>(queue: &mut Queue<E>, ticket: Ticket) {
-            while queue.pop_if(|it| it.0 == ticket).is_some() {}
-        }
-        drop_last(&mut self.requests, ticket);
-        drop_last(&mut self.emissions, ticket);
-        drop_last(&mut self.coolings, ticket);
-        drop_last(&mut self.customs, ticket);
-        self.panics.push((ticket, message));
+    pub fn fail(&mut self, turn_id: TurnId, message: String) {
+        self.requests.drop_last(turn_id);
+        self.emissions.drop_last(turn_id);
+        drop_last(&mut self.coolings, turn_id);
+        drop_last(&mut self.customs, turn_id);
+        self.panics.push((turn_id, message));
     }
 
     pub fn is_empty(&self) -> bool {
-        self.requests.len() + self.emissions.len() + self.coolings.len() == 0
+        self.requests.effects.len() + self.emissions.effects.len() + self.coolings.len() == 0
             && self.customs.len() + self.panics.len() == 0
     }
 }
@@ -120,58 +160,50 @@ pub(super) struct Effects {
     pub outboxes: Vec<Outbox>,
     /// Holds one kind of heat from each outbox while it is applied.
     pub sums: Vec<HeatSums>,
-    /// What draws were granted, in id order.
-    pub grants: Queue<(Answer, Air)>,
+    /// The kinds whose `Thing::granted` only converts a gas.
+    pub conversions: Vec<(TypeId, Conversion)>,
     /// The number of the next dispatch, while things may be dispatched.
     pub pass: Option<u32>,
 }
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    /// Apart, so that the Armstrong limit is checked once for a cell and not for each device.
+    /// The heat of devices. It is kept apart from other heat, so that the Armstrong limit is
+    /// checked once for a cell and not for each device.
     pub device_heat: HeatSums,
     pub other_heat: HeatSums,
     pub queues: Queues,
 }
 
-impl Outbox {
-    /// Not generic, so that it is compiled once for all kinds.
-    pub fn add_doses(&mut self, pool: &Pool, rows: Rows<Berth, Duty>) {
-        self.device_heat.add_doses(pool, rows);
-    }
-}
-
 /// A place in one of the threads' queues. Sorting these puts effects in order, since one turn's
 /// are all on one thread.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Slot {
+pub(super) struct QueueSlot {
     id: SimId,
     pass: u32,
     pub thread: u32,
     pub index: u32,
 }
 
+impl QueueSlot {
+    #[inline]
+    pub fn new(TurnId { id, pass, .. }: TurnId, thread: u32, index: u32) -> Self {
+        Self { id, pass, thread, index }
+    }
+}
+
 impl Effects {
     /// Lists the effects of one queue of every thread, in order.
-    pub fn order<E>(&self, queue: impl Fn(&Queues) -> &Queue<E>, order: &mut Vec<Slot>) {
+    pub fn order<E>(&self, queue: impl Fn(&Queues) -> &Queue<E>, order: &mut Vec<QueueSlot>) {
         order.clear();
         for (thread, outbox) in (0..).zip(&self.outboxes) {
-            let tickets = (0..).zip(queue(&outbox.queues)).map(|(index, it)| (index, it.0));
-            order.extend(tickets.map(|(index, Ticket { id, pass, .. })| Slot {
-                id,
-                pass,
-                thread,
-                index,
-            }));
+            let effects = (0..).zip(queue(&outbox.queues));
+            order.extend(effects.map(|(index, effect)| QueueSlot::new(effect.0, thread, index)));
         }
         order.sort_unstable();
     }
 
-    pub fn request(&self, slot: &Slot) -> &Request {
-        &self.outboxes[slot.thread as usize].queues.requests[slot.index as usize].1
-    }
-
-    pub fn queues(&mut self, slot: &Slot) -> (&mut Queues, usize) {
+    pub fn queues(&mut self, slot: &QueueSlot) -> (&mut Queues, usize) {
         (&mut self.outboxes[slot.thread as usize].queues, slot.index as usize)
     }
 }

@@ -1,5 +1,6 @@
 //! A thing as keys and readings. Its kind's fields are keys, and so are those of each facet: a
-//! component, such as a device, that the kind requires.
+//! component, such as a device, that the kind requires. Another kind that it requires, as a game's
+//! miner may require `Crew`, adds its keys and readings in the same way.
 
 use bevy_app::App;
 use bevy_ecs::component::ComponentId;
@@ -8,15 +9,16 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::kind::{Kind, Kinds, Thing};
-use super::place::Place;
+use super::quarantine::label;
 use super::registry::Registered;
-use crate::InputError;
-use crate::catch_panic;
 use crate::input::{read, read_beside};
+use crate::runtime::input::{fields_of, to_json};
+use crate::runtime::resources::DefaultResources;
+use crate::runtime::save::assembly::{AnyComponent, insert_copies};
+use crate::{Faults, InputError, catch_panic};
 
 /// A change that was read and checked, and cannot fail any more.
 pub(in crate::station) type Patch = Box<dyn Fn(&mut EntityWorldMut)>;
-pub(super) type Spawner = Box<dyn Fn(&mut World, Place) -> EntityWorldMut>;
 type Reader = Box<dyn Fn(&Value, &World) -> Result<Patch, InputError> + Send + Sync>;
 type Readings = Map<String, Value>;
 
@@ -25,13 +27,15 @@ pub(in crate::station) struct Facet {
     keys: &'static [&'static str],
     read: Reader,
     readings: fn(EntityRef, &mut Readings),
+    /// Whether a kind's own field of the same name hides one of its keys.
+    yields: bool,
 }
 
 #[derive(Resource, Default)]
 struct Facets(Vec<Facet>);
 
 pub(super) fn plugin(app: &mut App) {
-    app.init_resource::<Facets>();
+    app.ensure_resource::<Facets>();
 }
 
 impl Facet {
@@ -44,14 +48,31 @@ impl Facet {
     ) {
         let component = app.world_mut().register_component::<C>();
         let read = Box::new(move |keys: &Value, world: &World| patch(read(keys)?, world));
-        app.world_mut().resource_mut::<Facets>().0.push(Self { component, keys, read, readings });
+        let facet = Self { component, keys, read, readings, yields: false };
+        app.world_mut().resource_mut::<Facets>().0.push(facet);
+    }
+
+    /// Lets a game's kinds keep fields that are named like the keys of the facet added last. Those
+    /// names were free in an earlier release.
+    pub fn let_last_yield(app: &mut App) {
+        let mut facets = app.world_mut().resource_mut::<Facets>();
+        facets.0.last_mut().into_iter().for_each(|facet| facet.yields = true);
+    }
+
+    /// Its keys in a thing of `kind`.
+    fn keys_of(&self, kind: &Kind, kinds: &Kinds) -> Vec<&'static str> {
+        let has_field =
+            |key| kinds.bases_of(kind).chain([kind]).any(|own| own.keyed.fields.contains(&key));
+        self.keys.iter().copied().filter(|&key| !(self.yields && has_field(key))).collect()
     }
 }
 
-/// What needs the kind's type.
+/// The functions that read and write a kind's own component. They are all that needs its type.
+#[derive(Clone, Copy)]
 pub(super) struct Keyed {
+    fields: &'static [&'static str],
     pub required_keys: &'static [&'static str],
-    read: fn(&Value, &[&str], &World) -> Result<(Spawner, Patch), InputError>,
+    read: fn(&Value, &[&str], &World) -> Result<Box<dyn AnyComponent>, InputError>,
     write: fn(EntityRef) -> serde_json::Result<Value>,
     readings: fn(EntityRef, &World) -> Value,
 }
@@ -59,28 +80,67 @@ pub(super) struct Keyed {
 impl Keyed {
     pub fn of<T: Thing>() -> Self {
         Self {
+            fields: fields_of::<T>(),
             required_keys: T::REQUIRED_KEYS,
             read: |keys, others, world| {
                 let thing: T = read_beside(keys, others)?;
                 thing.check(world)?;
-                let same = thing.clone();
-                let spawn: Spawner =
-                    Box::new(move |world, place| world.spawn((thing.clone(), place)));
-                Ok((spawn, Box::new(move |entity| _ = entity.insert(same.clone()))))
+                Ok(Box::new(thing))
             },
-            write: |thing| serde_json::to_value(thing.get::<T>()),
+            write: |thing| to_json(&thing.get::<T>()),
             readings: |thing, world| {
-                thing.get::<T>().map_or(Value::Null, |it| it.readings(thing, world))
+                thing.get::<T>().map_or(Value::Null, |own| own.readings(thing, world))
             },
         }
     }
+
+    /// Reads `keys` over those of `old`, if there is one. The caller reads `others`.
+    fn read_over(
+        &self,
+        keys: &Map<String, Value>,
+        others: &[&str],
+        old: Option<EntityRef>,
+        world: &World,
+    ) -> Result<Box<dyn AnyComponent>, InputError> {
+        let written = old.map(self.write).transpose().map_err(InputError::new)?;
+        let mut all = if let Some(Value::Object(all)) = written { all } else { Map::new() };
+        all.extend(keys.clone());
+        (self.read)(&all.into(), others, world)
+    }
+
+    /// Reads the keys of a kind that another requires. A new thing gets that component from the
+    /// `#[require]`, which has values of its own and shows them only once the thing is spawned.
+    fn read_as_base(
+        self,
+        keys: Map<String, Value>,
+        old: Option<EntityRef>,
+        world: &World,
+    ) -> Result<Patch, InputError> {
+        match self.read_over(&keys, &[], old, world) {
+            Err(error) if old.is_some() || !error.is_missing_key() => return Err(error),
+            _ => {}
+        }
+        Ok(Box::new(move |thing| {
+            let (id, world) = (thing.id(), thing.world());
+            match self.read_over(&keys, &[], Some(world.entity(id)), world) {
+                Ok(base) => insert_copies(thing, &[&*base]),
+                Err(error) => thing.world_scope(|world| {
+                    Faults::report_now(world, &label(world, id), "its keys", &error.to_string());
+                }),
+            }
+        }))
+    }
 }
 
-/// A kind's keys, read.
+fn pick(keys: &Map<String, Value>, wanted: &[&str]) -> Map<String, Value> {
+    let picked = keys.iter().filter(|(key, _)| wanted.contains(&key.as_str()));
+    picked.map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+/// The result of reading a kind's keys.
 pub(super) struct Read {
-    /// Makes the kind's own component.
-    pub spawn: Spawner,
-    pub replace: Patch,
+    /// The kind's own component.
+    pub own: Box<dyn AnyComponent>,
     pub facets: Vec<Patch>,
 }
 
@@ -88,9 +148,9 @@ impl Kind {
     /// Whether things of this kind always have `component`.
     pub(super) fn brings(&self, world: &World, component: ComponentId) -> bool {
         let required =
-            world.components().get_info(self.component).map(|it| it.required_components());
+            world.components().get_info(self.component).map(|info| info.required_components());
         component == self.component
-            || required.is_some_and(|it| it.iter_ids().any(|id| id == component))
+            || required.is_some_and(|required| required.iter_ids().any(|id| id == component))
     }
 
     /// Reads `keys`, over those of `old` if there is one. The caller reads `others`.
@@ -102,21 +162,27 @@ impl Kind {
         world: &World,
     ) -> Result<Read, InputError> {
         let all = world.resource::<Facets>().0.iter();
-        let facets: Vec<&Facet> = all.filter(|it| self.brings(world, it.component)).collect();
-        let others = [others].into_iter().chain(facets.iter().map(|it| it.keys)).flatten().copied();
-        let written = old.map(self.keyed.write).transpose().map_err(InputError::new)?;
-        let mut own = if let Some(Value::Object(own)) = written { own } else { Map::new() };
-        own.extend(keys.clone());
-        let (spawn, replace) = (self.keyed.read)(&own.into(), &others.collect::<Vec<_>>(), world)?;
-        let read_facet = |facet: &Facet| {
-            let own = keys.iter().filter(|(key, _)| facet.keys.contains(&key.as_str()));
-            (facet.read)(&own.map(|(key, value)| (key.clone(), value.clone())).collect(), world)
-        };
-        Ok(Read {
-            spawn,
-            replace,
-            facets: facets.into_iter().map(read_facet).collect::<Result<_, _>>()?,
-        })
+        let facets = all.filter(|facet| self.brings(world, facet.component));
+        let facets: Vec<_> = facets.map(|own| (own, own.keys_of(self, world.resource()))).collect();
+        let mut others = others.to_vec();
+        others.extend(facets.iter().flat_map(|(_, keys)| keys));
+        let mut bases = Vec::new();
+        for base in world.resource::<Kinds>().bases_of(self) {
+            // A field of the kind itself hides one of the same name.
+            let is_free = |key: &&str| !self.keyed.fields.contains(key) && !others.contains(key);
+            let fields: Vec<&str> = base.keyed.fields.iter().copied().filter(is_free).collect();
+            bases.push((base.keyed, pick(keys, &fields)));
+            others.extend(fields);
+        }
+        let own = self.keyed.read_over(keys, &others, old, world)?;
+        let mut patches = Vec::new();
+        for (facet, its_keys) in facets {
+            patches.push((facet.read)(&pick(keys, &its_keys).into(), world)?);
+        }
+        for (base, keys) in bases.into_iter().filter(|(_, keys)| !keys.is_empty()) {
+            patches.push(base.read_as_base(keys, old, world)?);
+        }
+        Ok(Read { own, facets: patches })
     }
 }
 
@@ -128,13 +194,17 @@ pub(in crate::station) fn readings_of(thing: EntityRef, world: &World) -> Readin
     if !thing.contains::<Registered>() {
         readings.insert("registered".to_owned(), false.into());
     }
-    for facet in world.resource::<Facets>().0.iter().filter(|it| thing.contains_id(it.component)) {
+    for facet in
+        world.resource::<Facets>().0.iter().filter(|facet| thing.contains_id(facet.component))
+    {
         (facet.readings)(thing, &mut readings);
     }
-    match catch_panic(|| (kind.keyed.readings)(thing, world)) {
-        Ok(Value::Object(own)) => readings.extend(own),
-        Ok(_) => {}
-        Err(panic) => _ = readings.insert("error".to_owned(), panic.into()),
+    for kind in world.resource::<Kinds>().bases_of(kind).chain([kind]) {
+        match catch_panic(|| (kind.keyed.readings)(thing, world)) {
+            Ok(Value::Object(own)) => readings.extend(own),
+            Ok(_) => {}
+            Err(panic) => _ = readings.insert("error".to_owned(), panic.into()),
+        }
     }
     readings
 }

@@ -6,9 +6,12 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::query::ContiguousQueryData;
 use bevy_ecs::system::{ReadOnlySystemParam, SystemParamItem};
 
+use crate::station::phases::Phase;
+
 /// What [`Thing::tick`](super::Thing::tick) is given: `()`, `&C` or `&mut C` for a component of
-/// the thing, `Option<&C>`, `Res<R>`, which arrives as `&R`, or a tuple of these. Write `'static`
-/// for each lifetime. The components must be stored in tables, as they are by default.
+/// the thing, `Option<&C>`, `Res<R>`, which arrives as `&R`, [`Others<C>`](super::Others), or a
+/// tuple of these. Write `'static` for each lifetime. The thing's own components must be stored in
+/// tables, as they are by default.
 pub trait Needs: sealed::Fetch {}
 
 impl<N: sealed::Fetch> Needs for N {}
@@ -25,6 +28,9 @@ pub(super) mod sealed {
         /// Lists the components that a thing cannot tick without.
         fn list(_world: &mut World, _needed: &mut Vec<ComponentId>) {}
 
+        /// Sets up whatever must run before the turns of `phase`.
+        fn prepare(_world: &mut World, _phase: Phase) {}
+
         fn slices<'a>(
             columns: <Self::Columns as ContiguousQueryData>::Contiguous<'a, '_>,
             resources: &'a SystemParamItem<'_, '_, Self::Resources>,
@@ -39,7 +45,8 @@ pub(super) mod sealed {
 
 use sealed::Fetch;
 
-type Columns<'a, 's, N> = <<N as Fetch>::Columns as ContiguousQueryData>::Contiguous<'a, 's>;
+pub(super) type Columns<'a, 's, N> =
+    <<N as Fetch>::Columns as ContiguousQueryData>::Contiguous<'a, 's>;
 
 impl<C: Component> Fetch for &'static C {
     type Item<'a> = &'a C;
@@ -148,6 +155,10 @@ macro_rules! tuples {
 
             fn list(_world: &mut World, _needed: &mut Vec<ComponentId>) {
                 $($need::list(_world, _needed);)*
+            }
+
+            fn prepare(_world: &mut World, _phase: Phase) {
+                $($need::prepare(_world, _phase);)*
             }
 
             fn slices<'a>(

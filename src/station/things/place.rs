@@ -7,18 +7,18 @@ use bevy_ecs::world::DeferredWorld;
 use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 
-use super::duty::Duty;
+use super::finder::Occupants;
 use super::keys::{Facet, Patch};
-use super::registry::touch;
+use super::watchers::touch;
 use crate::SaveAppExt;
 use crate::station::extent::Extent;
-use crate::station::gas::{Atmosphere, CellId};
+use crate::station::gas::{Atmosphere, CellId, DeviceState};
 use crate::station::pos::Pos;
 
 /// The cell that a thing is in. To move it, insert another.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
-#[component(immutable, on_insert = moor, on_discard = touch)]
-#[require(Berth)]
+#[component(immutable, on_insert = arrive, on_remove = leave)]
+#[require(CachedCell)]
 #[reflect(Component)]
 #[serde(transparent)]
 pub struct Place(pub Pos);
@@ -35,28 +35,29 @@ impl Place {
 #[derive(
     Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq,
 )]
-#[component(immutable, on_insert = touch, on_discard = touch)]
+#[component(immutable, on_insert = touch, on_remove = touch)]
 #[reflect(Component)]
 #[serde(transparent)]
 pub struct Outlet(pub Pos);
 
-/// The slot of a thing's cell, in a column of its own, since dispatch is bound by memory.
+/// The slot of a thing's cell, which saves a look-up in every turn. It has a column of its own,
+/// since dispatch is bound by memory.
 #[derive(Component, Clone, Copy, Debug, Default)]
-#[require(Duty)]
-pub(super) struct Berth(pub CellId);
+#[require(DeviceState)]
+pub(super) struct CachedCell(pub CellId);
 
-impl From<Berth> for CellId {
+impl From<CachedCell> for CellId {
     #[inline(always)]
-    fn from(berth: Berth) -> Self {
-        berth.0
+    fn from(cached_cell: CachedCell) -> Self {
+        cached_cell.0
     }
 }
 
 pub(super) fn plugin(app: &mut App) {
     app.save_component::<Place>("station.place")
         .save_component::<Outlet>("station.outlet")
-        .transient::<Berth>()
-        .transient::<Duty>()
+        .transient::<CachedCell>()
+        .transient::<DeviceState>()
         .register_type::<Place>()
         .register_type::<Outlet>();
     Facet::add::<Outlet, OutletKeys>(
@@ -79,12 +80,24 @@ struct OutletKeys {
     to: Option<Pos>,
 }
 
-fn moor(mut world: DeferredWorld, context: HookContext) {
-    if let Some(&Place(pos)) = world.get(context.entity)
-        && let Some(cell) = world.get_resource::<Atmosphere>().map(|it| it.cell(pos))
-        && let Some(mut berth) = world.get_mut::<Berth>(context.entity)
-    {
-        berth.0 = cell;
-    }
+fn arrive(mut world: DeferredWorld, context: HookContext) {
+    look_up_cell(&mut world, context.entity);
+    Occupants::note(&mut world, context.entity);
     touch(world, context);
+}
+
+fn leave(mut world: DeferredWorld, context: HookContext) {
+    Occupants::note(&mut world, context.entity);
+    touch(world, context);
+}
+
+/// Brings the [`CachedCell`] of a thing up to date.
+pub(super) fn look_up_cell(world: &mut DeferredWorld, thing: Entity) {
+    if let Some(&Place(pos)) = world.get(thing)
+        && let Some(cell) =
+            world.get_resource::<Atmosphere>().map(|atmosphere| atmosphere.cell(pos))
+        && let Some(mut cached_cell) = world.get_mut::<CachedCell>(thing)
+    {
+        cached_cell.0 = cell;
+    }
 }

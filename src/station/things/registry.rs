@@ -1,4 +1,4 @@
-//! Which things are registered, how many may be, and who is told when that changes.
+//! Which things are registered, and how many may be.
 
 use bevy_app::App;
 use bevy_ecs::component::ComponentId;
@@ -9,16 +9,21 @@ use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
+use super::finder::{Occupants, Placed};
 use super::kind::Kinds;
 use super::place::Place;
 use super::quarantine::Quarantined;
+use super::watchers::touch;
+use crate::runtime::resources::DefaultResources;
 use crate::runtime::sealed::Sealed;
+use crate::runtime::state::id::entities_with;
+use crate::runtime::unwind::incidents::Failure;
+use crate::runtime::unwind::repair::Repairs;
 use crate::scenario::ScenarioAppExt;
+use crate::station::gas::Atmosphere;
 use crate::station::phases::{Hook, Phase};
 use crate::station::pos::Pos;
-use crate::{
-    InputError, Preview, Restoring, SaveAppExt, SavedPart, SimId, SimIds, Tick, TickCounter,
-};
+use crate::{InputError, Preview, SaveAppExt, SavedPart, SimId, SimIds, Tick, TickCounter};
 
 /// Marks a registered thing. [`ThingWorldExt`] adds and removes it.
 #[derive(Component, Reflect, Serialize, Deserialize, Clone, Copy, Debug)]
@@ -39,7 +44,7 @@ pub struct Newcomer;
 #[reflect(Component)]
 pub struct Destroying;
 
-pub(super) type Able =
+pub(in crate::station) type Able =
     (Without<Newcomer>, Without<Destroying>, Without<Quarantined>, Without<Preview>);
 
 /// A query filter for the things that take part in this tick.
@@ -128,7 +133,8 @@ impl SavedPart for Things {
     type Saved = usize;
 
     fn save(world: &World) -> Option<impl Serialize> {
-        Some(world.get_resource::<Self>()?.capacity).filter(|&it| it != Self::default().capacity)
+        Some(world.get_resource::<Self>()?.capacity)
+            .filter(|&capacity| capacity != Self::default().capacity)
     }
 
     fn restore(world: &mut World, saved: Option<usize>) {
@@ -136,7 +142,7 @@ impl SavedPart for Things {
     }
 }
 
-/// Registers and deregisters things. A thing that is not registered keeps its components, but
+/// Registers, deregisters and finds things. A thing that is not registered keeps its components, but
 /// doesn't tick, and takes no part in power, pipes or leaks.
 pub trait ThingWorldExt: Sealed {
     /// Spawns `thing` at a cell and registers it. One that the app
@@ -156,6 +162,18 @@ pub trait ThingWorldExt: Sealed {
 
     /// Deregisters the things for which `remove` is true, asking in id order, and returns them.
     fn remove_things_where(&mut self, remove: impl FnMut(EntityRef) -> bool) -> Vec<Entity>;
+
+    /// Does what [`ThingFinder::named`](super::ThingFinder::named) does.
+    fn thing_named(&self, name: &str) -> Option<Entity>;
+
+    /// Does what [`ThingFinder::with_id`](super::ThingFinder::with_id) does.
+    fn thing_with_id(&self, id: SimId) -> Option<Entity>;
+
+    /// Does what [`ThingFinder::at`](super::ThingFinder::at) does.
+    fn things_at(&self, at: impl Into<Pos>) -> Vec<Entity>;
+
+    /// Does what [`ThingFinder::in_room`](super::ThingFinder::in_room) does.
+    fn things_in_room(&self, at: impl Into<Pos>) -> Vec<Entity>;
 }
 
 impl ThingWorldExt for World {
@@ -187,7 +205,11 @@ impl ThingWorldExt for World {
     }
 
     fn deregister_thing(&mut self, thing: Entity) -> bool {
-        self.get_entity_mut(thing).is_ok_and(|mut thing| thing.take::<Registered>().is_some())
+        self.get_entity_mut(thing).is_ok_and(|mut thing| {
+            let was_registered = thing.contains::<Registered>();
+            thing.remove::<Registered>();
+            was_registered
+        })
     }
 
     fn remove_things_where(&mut self, mut remove: impl FnMut(EntityRef) -> bool) -> Vec<Entity> {
@@ -197,12 +219,29 @@ impl ThingWorldExt for World {
         chosen.retain(|&thing| self.deregister_thing(thing));
         chosen
     }
+
+    fn thing_named(&self, name: &str) -> Option<Entity> {
+        self.earliest(self.resource(), name)
+    }
+
+    fn thing_with_id(&self, id: SimId) -> Option<Entity> {
+        self.resource::<SimIds>().entity(id).filter(|&thing| self.locate(thing).is_some())
+    }
+
+    fn things_at(&self, at: impl Into<Pos>) -> Vec<Entity> {
+        self.resource::<Occupants>().of(&[at.into()], self)
+    }
+
+    fn things_in_room(&self, at: impl Into<Pos>) -> Vec<Entity> {
+        self.resource::<Occupants>().of(&self.resource::<Atmosphere>().room_cells(at.into()), self)
+    }
 }
 
 /// Refuses `count` things made of `B` and a place, before any id is taken.
 pub(super) fn admit<B: Bundle>(world: &mut World, count: usize) -> Result<(), RegisterError> {
     let bundle = world.register_bundle::<(B, Place)>().id();
-    let components = world.bundles().get(bundle).map_or(&[][..], |it| it.contributed_components());
+    let components =
+        world.bundles().get(bundle).map_or(&[][..], |info| info.contributed_components());
     check_components(world, |component| components.contains(&component))?;
     world.resource::<Things>().room_for(count)
 }
@@ -225,47 +264,27 @@ pub(super) fn check_components(
     }
 }
 
-type Watcher = fn(&mut DeferredWorld, Entity);
-
-#[derive(Resource, Default)]
-struct Watchers(Vec<(ComponentId, Watcher)>);
-
-/// Calls `watcher` when an entity with a `C` is about to move, start or stop ticking, or have a
-/// component with the [`touch`] hook replaced, or when it just has. A load calls none.
-pub(in crate::station) fn watch<C: Component>(app: &mut App, watcher: Watcher) {
-    let component = app.world_mut().register_component::<C>();
-    app.world_mut().resource_mut::<Watchers>().0.push((component, watcher));
-}
-
-pub(in crate::station) fn touch(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
-    if world.get_resource::<Restoring>().is_some_and(Restoring::is_active) {
-        return;
-    }
-    let mut next = 0;
-    while let Some(Watchers(watchers)) = world.get_resource()
-        && let thing = world.entity(entity)
-        && let Some(skipped) = watchers[next..].iter().position(|it| thing.contains_id(it.0))
-    {
-        let (_, watcher) = watchers[next + skipped];
-        next += skipped + 1;
-        watcher(&mut world, entity);
-    }
-}
-
 fn count_in(mut world: DeferredWorld, context: HookContext) {
     world.resource_mut::<Things>().len += 1;
     touch(world, context);
 }
 
 fn count_out(mut world: DeferredWorld, context: HookContext) {
-    world.resource_mut::<Things>().len -= 1;
+    // A panic in another hook may have kept it from being counted in.
+    let len = &mut world.resource_mut::<Things>().into_inner().len;
+    *len = len.saturating_sub(1);
     touch(world, context);
 }
 
+fn count_again(world: &mut World, _: &Failure) {
+    let registered = world.register_component::<Registered>();
+    world.resource_mut::<Things>().len = entities_with(world, registered, &[]).len();
+}
+
 pub(super) fn plugin(app: &mut App) {
-    app.init_resource::<Things>()
-        .init_resource::<Watchers>()
-        .init_resource::<Kinds>()
+    app.resource_or_default::<Repairs>().after_each(count_again);
+    app.ensure_resource::<Things>()
+        .ensure_resource::<Kinds>()
         .save_part::<Things>("station.max_things")
         .save_component::<Registered>("station.registered")
         .save_component::<Destroying>("station.destroying")
@@ -279,12 +298,9 @@ pub(super) fn plugin(app: &mut App) {
         });
 }
 
-fn welcome_newcomers(
-    world: &mut World,
-    newcomers: &mut QueryState<(&SimId, Entity), With<Newcomer>>,
-) {
-    let mut newcomers: Vec<_> = newcomers.iter(world).map(|(&id, thing)| (id, thing)).collect();
-    newcomers.sort_unstable_by_key(|&(id, _)| id);
+fn welcome_newcomers(world: &mut World) {
+    let newcomer = world.register_component::<Newcomer>();
+    let newcomers = entities_with(world, newcomer, &[]);
     for (_, thing) in newcomers {
         if let Ok(mut thing) = world.get_entity_mut(thing) {
             thing.remove::<Newcomer>();

@@ -12,6 +12,7 @@ use super::names::Names;
 use super::place::{Outlet, Place};
 use super::registry::{ThingWorldExt, Things, check_components};
 use crate::input::read;
+use crate::runtime::save::assembly::insert_copies;
 use crate::station::extent::Extent;
 use crate::station::gas::{Atmosphere, Tile};
 use crate::station::pos::Pos;
@@ -33,15 +34,19 @@ fn missing(key: &str) -> InputError {
 }
 
 /// The key of a kind's own cell.
-fn place_key(kind: &Kind, world: &World) -> &'static str {
-    if world.component_id::<Outlet>().is_some_and(|it| kind.brings(world, it)) {
+pub(super) fn place_key(kind: &Kind, world: &World) -> &'static str {
+    if world.component_id::<Outlet>().is_some_and(|outlet| kind.brings(world, outlet)) {
         "from"
     } else {
         "at"
     }
 }
 
-fn place(keys: &Map<String, Value>, key: &str, world: &World) -> Result<Option<Pos>, InputError> {
+pub(super) fn place(
+    keys: &Map<String, Value>,
+    key: &str,
+    world: &World,
+) -> Result<Option<Pos>, InputError> {
     optional(keys, key)?.map(|pos| Extent::check(world, key, pos).map(|()| pos)).transpose()
 }
 
@@ -87,7 +92,9 @@ impl SpawnThing {
         let keys = &self.0;
         let kind: String = optional(keys, "kind")?.ok_or_else(|| missing("kind"))?;
         let kind = world.resource::<Kinds>().find(&kind)?;
-        let has = |it| kind.brings(world, it) || Some(it) == world.component_id::<Place>();
+        let has = |component| {
+            kind.brings(world, component) || Some(component) == world.component_id::<Place>()
+        };
         check_components(world, has).map_err(|error| InputError::new(error).under("kind"))?;
 
         let place_key = place_key(kind, world);
@@ -97,7 +104,7 @@ impl SpawnThing {
         };
         let thing = kind.read(keys, others, None, world)?;
         if let Some(key) =
-            ends.iter().chain(kind.keyed.required_keys).find(|it| !keys.contains_key(**it))
+            ends.iter().chain(kind.keyed.required_keys).find(|key| !keys.contains_key(**key))
         {
             return Err(missing(key));
         }
@@ -137,7 +144,8 @@ impl SimCommand for SpawnThing {
         };
         let mut reply = Reply::default();
         for at in cells {
-            let mut thing = (read.spawn)(world, Place(at));
+            let mut thing = world.spawn_empty();
+            insert_copies(&mut thing, &[&*read.own, &Place(at)]);
             read.facets.iter().for_each(|patch| patch(&mut thing));
             if let Some(name) = &name {
                 thing.insert(Name::new(name.clone()));
@@ -167,7 +175,7 @@ fn scatter(world: &mut World, count: usize) -> Result<Vec<Pos>, InputError> {
     Ok(picks.into_iter().map(|pick| floors[pick as usize]).collect())
 }
 
-/// The `set` command: `name`, and the keys of that thing to change.
+/// The `set` command: `name` or else `id`, and the keys of that thing to change.
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[serde(transparent)]
 pub struct SetThing(Map<String, Value>);
@@ -178,6 +186,11 @@ impl SetThing {
         Self(Map::new()).with("name", name)
     }
 
+    /// Changes the thing with this id.
+    pub fn by_id(id: SimId) -> Self {
+        Self(Map::new()).with("id", id.get())
+    }
+
     /// Adds a key to change.
     #[must_use]
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
@@ -185,21 +198,29 @@ impl SetThing {
         self
     }
 
-    fn name(&self) -> Result<String, InputError> {
-        optional(&self.0, "name")?.ok_or_else(|| missing("name"))
+    /// Beside a `name`, an `id` is left to the thing's kind, since a game's may have such a key.
+    fn name_or_id(&self) -> Result<(Option<String>, Option<SimId>), InputError> {
+        let name: Option<String> = optional(&self.0, "name")?;
+        let id = if name.is_none() { optional(&self.0, "id")? } else { None };
+        Names::check_given(name.is_some(), id).map(|()| (name, id))
     }
 }
 
 impl SimCommand for SetThing {
     const NAME: &'static str = "set";
-    const HELP: &'static str = "name, and the keys to change: changes a thing";
+    const HELP: &'static str =
+        "name, and the keys to change: changes a thing; `id` does for `name`";
 
     fn check(&self, _: &World) -> Result<(), InputError> {
-        self.name().map(drop)
+        self.name_or_id().map(drop)
     }
 
-    fn apply(self, world: &mut World) -> CommandResult {
-        let thing = world.entity(Names::find(world, &self.name()?)?);
+    fn apply(mut self, world: &mut World) -> CommandResult {
+        let (name, id) = self.name_or_id()?;
+        let thing = world.entity(Names::find_either(world, name.as_deref(), id)?);
+        if id.is_some() {
+            self.0.shift_remove("id");
+        }
         let kind = world.resource::<Kinds>().of(thing);
         let kind = kind.ok_or_else(|| InputError::new("it is of no kind").under("name"))?;
         let place_key = place_key(kind, world);
@@ -207,7 +228,8 @@ impl SimCommand for SetThing {
         let moved = place(&self.0, place_key, world)?;
 
         let mut thing = world.entity_mut(thing.id());
-        [read.replace].iter().chain(&read.facets).for_each(|patch| patch(&mut thing));
+        insert_copies(&mut thing, &[&*read.own]);
+        read.facets.iter().for_each(|patch| patch(&mut thing));
         if let Some(to) = moved {
             thing.insert(Place(to));
         }
@@ -219,23 +241,36 @@ impl SimCommand for SetThing {
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[non_exhaustive]
 pub struct RemoveThing {
-    /// The thing to despawn.
+    /// The thing to despawn. It is empty if that goes by its id.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<SimId>,
 }
 
 impl RemoveThing {
     /// Despawns the thing of this name.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into() }
+        Self { name: name.into(), id: None }
+    }
+
+    /// Despawns the thing with this id.
+    pub fn by_id(id: SimId) -> Self {
+        Self { name: String::new(), id: Some(id) }
     }
 }
 
 impl SimCommand for RemoveThing {
     const NAME: &'static str = "remove";
-    const HELP: &'static str = "name: despawns a thing";
+    const HELP: &'static str = "name: despawns a thing; `id` does for `name`";
+
+    fn check(&self, _: &World) -> Result<(), InputError> {
+        Names::check_given(!self.name.is_empty(), self.id)
+    }
 
     fn apply(self, world: &mut World) -> CommandResult {
-        world.despawn(Names::find(world, &self.name)?);
+        let name = Some(&*self.name).filter(|name| !name.is_empty());
+        world.despawn(Names::find_either(world, name, self.id)?);
         Ok(Reply::default())
     }
 }

@@ -1,55 +1,96 @@
 //! One thing's turn: what it can read, and the effects that it can ask for.
 
+use std::any::TypeId;
+
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 
 use super::device::Device;
-use super::duty::Duty;
-use super::effects::{Answer, Cooling, Destination, Effect, Port, Queues, Request, Ticket, Vessel};
-use super::place::{Berth, Place};
+use super::effects::{
+    Conversion, Cooling, Destination, Effect, GrantHandler, Port, Queues, Request, TurnId, Vessel,
+};
+use super::place::{CachedCell, Place};
 use super::quarantine::report;
 use super::registry::ThingWorldExt;
-use crate::station::gas::{Air, Atmosphere, CellId, Gas, GasTable, HeatSums};
+use crate::station::gas::{
+    Air, Atmosphere, CELLS_AHEAD, CellId, DeviceState, Gas, GasTable, HeatSums, Wind,
+};
 use crate::station::pipes::Pipes;
 use crate::station::pos::Pos;
-use crate::{Random, SimClock, SimId, SimRng};
+use crate::{Pool, Random, SimClock, SimId, SimRng};
 
 /// The frozen world that turns read.
 #[derive(SystemParam)]
-pub(super) struct Surroundings<'w> {
+pub(super) struct FrozenWorld<'w> {
     atmosphere: Res<'w, Atmosphere>,
     pipes: Res<'w, Pipes>,
     random: Res<'w, Random>,
     clock: Res<'w, SimClock>,
+    pool: Res<'w, Pool>,
 }
 
-impl Surroundings<'_> {
-    pub fn scene(&self, pass: u32, answer: Option<Answer>) -> Scene<'_> {
-        Scene {
+impl FrozenWorld<'_> {
+    /// The gases that the kind `kind` converts, if it is among `conversions`.
+    pub fn conversion(
+        &self,
+        conversions: &[(TypeId, Conversion)],
+        kind: TypeId,
+    ) -> Option<(Gas, Gas)> {
+        let (_, conversion) = conversions.iter().find(|(own, _)| *own == kind)?;
+        conversion(self.atmosphere.table())
+    }
+
+    pub fn context(&self, pass: u32, grant_handler: Option<GrantHandler>) -> TurnContext<'_> {
+        TurnContext {
             atmosphere: &self.atmosphere,
             pressures: self.atmosphere.pressures(),
             pipes: &self.pipes,
             random: &self.random,
             step: self.clock.step(),
             dt_s: self.clock.tick_s(),
+            pool: &self.pool,
             pass,
-            answer,
+            grant_handler,
         }
     }
 }
 
-/// What the turns of one dispatch share.
+/// The read-only state that the turns of one dispatch share.
 #[derive(Clone, Copy)]
-pub(super) struct Scene<'a> {
+pub(super) struct TurnContext<'a> {
     atmosphere: &'a Atmosphere,
     pressures: &'a [f64],
     pipes: &'a Pipes,
     random: &'a Random,
     step: u64,
     dt_s: f64,
+    pub pool: &'a Pool,
     pub pass: u32,
-    /// None once requests have been shared out.
-    answer: Option<Answer>,
+    /// Who is told of this kind's draws. It is `None` in `Thing::granted`, when the requests have
+    /// been shared out and no more may be made.
+    grant_handler: Option<GrantHandler>,
+}
+
+impl TurnContext<'_> {
+    /// Prefetches the pipe for a later turn. `places` begin with that of the present one.
+    #[inline]
+    pub fn prefetch_pipe(&self, places: &[Place]) {
+        if let Some(next) = places.get(CELLS_AHEAD) {
+            self.pipes.prefetch(self.pool, next.0);
+        }
+    }
+
+    /// Prefetches the air for later turns. `cells` begin with that of the present one.
+    #[inline]
+    pub fn prefetch_air(&self, cells: &[CachedCell]) {
+        if let Some(next) = cells.get(CELLS_AHEAD) {
+            self.atmosphere.prefetch(
+                self.pool,
+                next.0,
+                cells.get(2 * CELLS_AHEAD).unwrap_or(next).0,
+            );
+        }
+    }
 }
 
 /// A thing's view of the station as it was when the phase began, and its way to change it.
@@ -58,12 +99,12 @@ pub(super) struct Scene<'a> {
 /// gas, cooling, and then the rest. An amount that is not a number counts as 0.
 pub struct Turn<'a> {
     // Columns that most ticks never read stay behind references, and so out of the cache.
-    scene: &'a Scene<'a>,
+    context: &'a TurnContext<'a>,
     entity: &'a Entity,
     id: &'a SimId,
     place: &'a Place,
     cell: CellId,
-    duty: Duty,
+    device_state: DeviceState,
     queues: &'a mut Queues,
     heat_j: f64,
     device_heat: bool,
@@ -72,12 +113,22 @@ pub struct Turn<'a> {
 impl<'a> Turn<'a> {
     #[inline(always)]
     pub(super) fn begin(
-        scene: &'a Scene<'a>,
+        context: &'a TurnContext<'a>,
         (entity, id, place): (&'a Entity, &'a SimId, &'a Place),
-        (Berth(cell), duty): (Berth, Duty),
+        (CachedCell(cell), device_state): (CachedCell, DeviceState),
         queues: &'a mut Queues,
     ) -> Self {
-        Self { scene, entity, id, place, cell, duty, queues, heat_j: 0.0, device_heat: false }
+        Self {
+            context,
+            entity,
+            id,
+            place,
+            cell,
+            device_state,
+            queues,
+            heat_j: 0.0,
+            device_heat: false,
+        }
     }
 
     /// The thing.
@@ -101,27 +152,27 @@ impl<'a> Turn<'a> {
     /// The length of a tick.
     #[inline]
     pub fn dt_s(&self) -> f64 {
-        self.scene.dt_s
+        self.context.dt_s
     }
 
     /// Whether its [`Device`] is on, and was powered in the tick before or needs no power. A thing
     /// with no device always works.
     #[inline]
     pub fn is_working(&self) -> bool {
-        self.duty.is_working()
+        self.device_state.is_working()
     }
 
     /// The air of its cell. A wall and space read as empty.
     #[inline]
     pub fn air(&self) -> Air {
-        self.scene.atmosphere.air_in(self.cell)
+        self.context.atmosphere.air_in(self.cell)
     }
 
     /// The pressure of its cell.
     #[inline]
     pub fn pressure_kpa(&self) -> f64 {
-        // With no panic to allow for, a tick that ignores the result doesn't pay for it.
-        self.scene.pressures.get(self.cell.index()).copied().unwrap_or(0.0)
+        // This cannot panic, so the compiler can drop it from a tick that ignores the result.
+        self.context.pressures.get(self.cell.index()).copied().unwrap_or(0.0)
     }
 
     /// The temperature of its cell.
@@ -130,28 +181,34 @@ impl<'a> Turn<'a> {
         self.air().temperature_k(self.table())
     }
 
+    /// The wind in its cell over the last tick, which [finite flow](crate::station::FlowModel) makes.
+    #[inline]
+    pub fn wind(&self) -> Wind {
+        self.context.atmosphere.wind_in(self.cell)
+    }
+
     /// The gases.
     #[inline]
     pub fn table(&self) -> &'a GasTable {
-        self.scene.atmosphere.table()
+        self.context.atmosphere.table()
     }
 
     /// The rest of the station's air.
     #[inline]
     pub fn atmosphere(&self) -> &'a Atmosphere {
-        self.scene.atmosphere
+        self.context.atmosphere
     }
 
     /// The station's pipes.
     #[inline]
     pub fn pipes(&self) -> &'a Pipes {
-        self.scene.pipes
+        self.context.pipes
     }
 
     /// Random numbers that follow from the seed, `purpose`, this thing and this tick alone.
     #[inline]
     pub fn random(&self, purpose: &str) -> SimRng {
-        self.scene.random.keyed(purpose, *self.id, self.scene.step)
+        self.context.random.keyed(purpose, *self.id, self.context.step)
     }
 
     /// The base behaviour: heats its cell by `received_w × heat_ratio × dt`, if it is on, cabled
@@ -174,7 +231,7 @@ impl<'a> Turn<'a> {
     #[inline]
     pub fn cool(&mut self, joules: f64, floor_k: f64) {
         let cooling = Cooling { cell: self.cell, joules, floor_k };
-        self.queues.coolings.push((self.ticket(), cooling));
+        self.queues.coolings.push((self.turn_id(), cooling));
     }
 
     /// Makes new gas in its cell, which the ledger books as added. In a wall or space it is vented.
@@ -184,7 +241,7 @@ impl<'a> Turn<'a> {
     #[inline]
     pub fn emit(&mut self, air: &Air) {
         assert!(self.table().covers(air), "the emitted air has a gas that the table lacks");
-        self.queues.emissions.push((self.ticket(), (self.cell, *air)));
+        self.queues.emissions.push(self.turn_id(), self.cell, self.table(), air);
     }
 
     /// Asks for `moles` of a gas from its cell. If more is asked for than there is, all share it in
@@ -194,16 +251,22 @@ impl<'a> Turn<'a> {
     /// In `granted`.
     #[inline]
     pub fn draw(&mut self, gas: Gas, moles: f64) {
-        let (ticket, answer) = (self.ticket(), self.answer());
-        let own = self.queues.requests.iter_mut().rev().take_while(|it| it.0 == ticket);
-        match own.map(|it| &mut it.1).find(|it| matches!(it.to, Destination::Thing(_))) {
-            Some(draw) => draw.air.set_moles(gas, draw.air.moles(gas) + moles.max(0.0)),
+        let (turn_id, grant_handler) = (self.turn_id(), self.grant_handler());
+        let requests = &self.queues.requests;
+        let latest = requests.effects.iter().enumerate().rev();
+        let mut own = latest.take_while(|(_, (owner, _))| *owner == turn_id);
+        match own.find(|(_, (_, request))| matches!(request.to, Destination::Thing(..))) {
+            Some((index, _)) => {
+                let mut air = requests.parcel(index).air();
+                air.set_moles(gas, air.moles(gas) + moles.max(0.0));
+                requests.parcel(index).set(&air);
+            }
             None => {
-                let (from, mut air) = (Vessel::Cell(self.cell), Air::EMPTY);
+                let to = Destination::Thing(grant_handler, *self.place, self.device_state);
+                let (request, mut air) =
+                    (Request { from: Vessel::Cell(self.cell), to }, Air::EMPTY);
                 air.set_moles(gas, moles);
-                self.queues
-                    .requests
-                    .push((ticket, Request { from, to: Destination::Thing(answer), air }));
+                self.queues.requests.push(turn_id, request, self.table(), &air);
             }
         }
     }
@@ -215,20 +278,20 @@ impl<'a> Turn<'a> {
     /// In [`Thing::granted`](super::Thing::granted).
     #[inline]
     pub fn transfer(&mut self, from: Port, to: Port, wanted: &Air) {
-        self.answer();
+        self.grant_handler();
         if let Some((from, to)) = self.vessel(from).zip(self.vessel(to))
             && from != to
             && wanted.total_moles() > 0.0
         {
-            let request = Request { from, to: Destination::Vessel(to), air: *wanted };
-            self.queues.requests.push((self.ticket(), request));
+            let request = Request { from, to: Destination::Vessel(to) };
+            self.queues.requests.push(self.turn_id(), request, self.table(), wanted);
         }
     }
 
     /// Switches its [`Device`] on or off from the next tick. It costs nothing if that is no change.
     #[inline]
     pub fn switch(&mut self, on: bool) {
-        if on != self.duty.is_on() {
+        if on != self.device_state.is_on() {
             self.effect(move |thing: Entity, world: &mut World| {
                 if let Some(&device) = world.get::<Device>(thing) {
                     world.entity_mut(thing).insert(device.switched(on));
@@ -258,7 +321,7 @@ impl<'a> Turn<'a> {
     #[inline]
     pub fn effect(&mut self, effect: impl Effect) {
         let apply = Box::new(move |source, world: &mut World| effect.apply(source, world));
-        self.queues.customs.push((self.ticket(), Some(apply)));
+        self.queues.customs.push((self.turn_id(), Some(apply)));
     }
 
     /// Ends a turn that did not panic, and returns whether its device gives its heat.
@@ -271,13 +334,13 @@ impl<'a> Turn<'a> {
     }
 
     #[inline]
-    pub(super) fn ticket(&self) -> Ticket {
-        Ticket { id: *self.id, entity: *self.entity, pass: self.scene.pass }
+    pub(super) fn turn_id(&self) -> TurnId {
+        TurnId { id: *self.id, entity: *self.entity, pass: self.context.pass }
     }
 
     #[inline]
-    fn answer(&self) -> Answer {
-        self.scene.answer.expect("a thing should not draw or transfer gas in `granted`")
+    fn grant_handler(&self) -> GrantHandler {
+        self.context.grant_handler.expect("a thing should not draw or transfer gas in `granted`")
     }
 
     #[inline]

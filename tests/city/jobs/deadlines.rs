@@ -8,7 +8,7 @@ use bevy_simloop::commands::SetMode;
 use bevy_simloop::prelude::*;
 use crossbeam_channel::bounded;
 
-use super::{Applied, FRAME, PATIENCE, Rig, Sum, await_depth, thread_name};
+use super::{Applied, FRAME, PATIENCE, Rig, Sum, await_depth};
 
 #[test]
 fn a_result_lands_64_steps_ahead_however_early_it_came() {
@@ -71,19 +71,19 @@ fn workers_of_their_own_take_the_earliest_deadline_first() {
 }
 
 #[test]
-fn flat_out_the_stepping_thread_helps_with_a_late_job() {
+fn flat_out_a_spare_thread_helps_with_a_late_job() {
     let mut rig = Rig::new(2);
     rig.hold(0, 500);
     rig.request(Sum::Quick(1), 10);
     rig.sim.run_steps(9).unwrap();
     assert!(rig.started.is_empty(), "it is not late yet");
     rig.sim.run_steps(1).unwrap();
-    assert_eq!(rig.next_started(), (Sum::Quick(1), thread_name()));
+    assert_eq!(rig.next_started(), (Sum::Quick(1), "simloop-job-spare".to_owned()));
     assert_eq!(rig.applied(), [(10, Some(1))]);
 }
 
 #[test]
-fn with_one_thread_the_stepping_thread_runs_the_jobs_flat_out_and_paced() {
+fn with_one_thread_the_spare_thread_runs_the_jobs_flat_out_and_paced() {
     let mut rig = Rig::new(1);
     rig.request(Sum::Quick(1), 64);
     rig.sim.run_steps(64).unwrap();
@@ -91,7 +91,7 @@ fn with_one_thread_the_stepping_thread_runs_the_jobs_flat_out_and_paced() {
     assert_eq!(rig.sim.frames(64, FRAME), 64);
     assert_eq!(rig.applied(), [(64, Some(1)), (128, Some(2))]);
     for number in [1, 2] {
-        assert_eq!(rig.next_started(), (Sum::Quick(number), thread_name()));
+        assert_eq!(rig.next_started(), (Sum::Quick(number), "simloop-job-spare".to_owned()));
     }
 }
 

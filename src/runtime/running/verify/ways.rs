@@ -1,6 +1,7 @@
 //! The ways in which `verify` runs a simulation.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use bevy_app::App;
@@ -8,27 +9,43 @@ use bevy_ecs::error::BevyError;
 use bevy_ecs::prelude::*;
 
 use super::VerifyError;
+use super::culprit::{self, AfterSystem, SystemTrace};
 use crate::runtime::SimLoopPlugins;
 use crate::runtime::health::faults::{Fault, Faults};
-use crate::runtime::jobs::pool::Pool;
+use crate::runtime::overlap::Trial;
+use crate::runtime::pool::Pool;
+use crate::runtime::resources::DefaultResources;
 use crate::runtime::running::harness::Harness;
+use crate::runtime::save::capture::{Capture, Effort};
+use crate::runtime::save::diff::StateDiff;
+use crate::runtime::save::error::SaveError;
+use crate::runtime::save::hash::StateHash;
+use crate::runtime::save::parts::unsaved_components;
+use crate::runtime::save::snapshot::Snapshot;
 use crate::runtime::state::clock::SimClock;
-use crate::runtime::state::hash::StateHash;
 use crate::runtime::state::id::SimIds;
-use crate::runtime::state::parts::unsaved_components;
 use crate::runtime::state::random::{Random, SimRng};
-use crate::runtime::state::snapshot::{SaveError, Snapshot};
-use crate::runtime::stepping::exact::{SimAppExt, Stepper, can_go_on, run_exactly};
+use crate::runtime::stepping::exact::Stepper;
 use crate::runtime::stepping::holds::{Hold, Holds};
+use crate::runtime::stepping::run::{SimAppExt, can_go_on, run_exactly};
 use crate::runtime::stepping::schedules::AfterStep;
+use crate::runtime::stepping::settings::SimSettings;
 use crate::runtime::stepping::speed::SimSpeed;
 
+const PLAIN: &str = "plain";
+
+/// The likely cause of a difference that a load has made, before any step.
+pub(super) const CHANGED_BY_LOAD: &str = "a hook or an observer that changes what a load restores; \
+     let it return while `Restoring::is_active`";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Twist {
+enum Variation {
     None,
     Ragged,
     Shuffled,
     Reloaded,
+    Overlapped,
+    OverlappedInReverse,
 }
 
 #[derive(Clone, Copy)]
@@ -36,25 +53,39 @@ pub(super) struct Way {
     pub(super) name: &'static str,
     threads: usize,
     simd: bool,
-    twist: Twist,
+    variation: Variation,
 }
 
 impl Way {
     pub(super) fn plain(pool: &Pool) -> Self {
         Self {
-            name: "plain",
+            name: PLAIN,
             threads: pool.threads(),
             simd: pool.simd() != "off",
-            twist: Twist::None,
+            variation: Variation::None,
         }
     }
 
     pub(super) fn likely_cause(self) -> &'static str {
-        match self.twist {
-            Twist::None => "the wall clock, a hash map's order, or work split by thread or vector",
-            Twist::Ragged => "state that changes with frames, or a system that reads frame time",
-            Twist::Shuffled => "a query's order, or a saved `Entity` without `#[entities]`",
-            Twist::Reloaded => "state that is not saved, such as a `Local` or a resource",
+        match self.variation {
+            Variation::None => {
+                "the wall clock, a hash map's order, or work split by thread or vector"
+            }
+            Variation::Ragged => {
+                "state that changes with frames, such as Bevy's own messages, states, delayed commands \
+                 and `RemovedComponents`, or a sub-app; or a system that reads frame time"
+            }
+            Variation::Shuffled => {
+                "a query's order, as in `ParallelCommands`; two observers of one event that touch the \
+                 same data; or a saved `Entity` without `#[entities]`"
+            }
+            Variation::Reloaded => {
+                "state that is not saved, such as a `Local` or a resource, non-send data, or what \
+                 `Added` and `Changed` have seen"
+            }
+            Variation::Overlapped | Variation::OverlappedInReverse => {
+                "systems in no order that share a lock or an atomic, as through `Res` or a static"
+            }
         }
     }
 
@@ -67,10 +98,24 @@ impl Way {
             Self { name: "2 threads", threads: 2, ..self },
             Self { name: "7 threads", threads: 7, ..self },
             Self { name: vectors, simd: !self.simd, ..self },
-            Self { name: "ragged frames and pauses", twist: Twist::Ragged, ..self },
-            Self { name: "shuffled tables", twist: Twist::Shuffled, ..self },
-            Self { name: "saved and loaded", twist: Twist::Reloaded, ..self },
+            Self { name: "ragged frames and pauses", variation: Variation::Ragged, ..self },
+            Self { name: "shuffled tables", variation: Variation::Shuffled, ..self },
+            Self { name: "saved and loaded", variation: Variation::Reloaded, ..self },
         ]
+    }
+
+    /// The further ways for an app that asks for overlap. All others run it without.
+    pub(super) fn with_overlap(self) -> [Self; 2] {
+        let (threads, variation) = (self.threads.max(2), Variation::OverlappedInReverse);
+        [
+            Self { name: "overlap", threads, variation: Variation::Overlapped, ..self },
+            Self { name: "overlap, in reverse order", threads: 1, variation, ..self },
+        ]
+    }
+
+    /// Whether there is a state to hash after each system.
+    pub(super) fn is_serial(self) -> bool {
+        !matches!(self.variation, Variation::Overlapped | Variation::OverlappedInReverse)
     }
 }
 
@@ -80,22 +125,66 @@ pub(super) struct Checkpoints {
     pub(super) every: u64,
     pub(super) from: u64,
     pub(super) to: u64,
+    /// Whether to hash after each system of the step `to` as well.
+    pub(super) by_system: bool,
 }
 
 #[derive(Resource, Default)]
 struct Trace {
     hashes: BTreeMap<u64, StateHash>,
     unsaved: BTreeSet<String>,
+    lossy: BTreeSet<String>,
+    miscopied: BTreeSet<String>,
+    /// The quick capture of the last checkpoint, and the hash that it must have. It is encoded only
+    /// at the next one, so that a copy which later steps change is found.
+    unchecked: Option<(Mutex<Capture>, StateHash)>,
+    /// The state at the last checkpoint, of a run that hashes after each system.
+    state: Option<Snapshot>,
+}
+
+impl Trace {
+    fn check_capture(&mut self) -> Result<(), SaveError> {
+        if let Some((capture, full)) = self.unchecked.take() {
+            let capture = capture.into_inner().expect("nothing locks it");
+            self.miscopied.extend(capture.hash()?.differences(&full));
+        }
+        Ok(())
+    }
+}
+
+/// What a run does at a checkpoint, besides hashing.
+#[derive(Resource, Clone, Copy)]
+struct Extras {
+    checks_captures: bool,
+    keeps_state_at: Option<u64>,
 }
 
 pub(super) struct Run {
     pub(super) hashes: BTreeMap<u64, StateHash>,
     pub(super) unsaved: Vec<String>,
+    pub(super) lossy: Vec<String>,
+    pub(super) miscopied: Vec<String>,
+    state: Option<Snapshot>,
+    sim: Option<Harness>,
+    pub(super) systems: Vec<AfterSystem>,
+    /// The frame indices at which it was saved and loaded.
+    pub(super) loaded_at: Vec<u64>,
     pub(super) faults: Vec<Fault>,
+    pub(super) asks_for_overlap: bool,
     pub(super) last: StateHash,
 }
 
-type Build<'a> = &'a dyn Fn(&mut App) -> Result<(), BevyError>;
+impl Run {
+    /// How the states of two runs that were hashed after each system differ after that step.
+    pub(super) fn compare(&self, other: &Self) -> StateDiff {
+        match (&self.state, &other.state, &self.sim) {
+            (Some(own), Some(other), Some(sim)) => StateDiff::between(own, other, sim.world()),
+            _ => StateDiff::default(),
+        }
+    }
+}
+
+pub(super) type Build<'a> = &'a dyn Fn(&mut App) -> Result<(), BevyError>;
 
 pub(super) fn run(
     way: Way,
@@ -105,38 +194,61 @@ pub(super) fn run(
 ) -> Result<Run, VerifyError> {
     let mut random = Random::new(0).stream(way.name).clone();
     let mut sim = start(way, build, checkpoints)?;
-    note(sim.world_mut())?;
+    record_hash(sim.world_mut())?;
 
-    // Uneven legs, so that saves and shuffles fall between ticks as well as on them.
+    // The stretches are uneven, so that saves and shuffles fall between ticks as well as on them.
     let loading = sim.get::<SimClock>().loading_steps_left();
-    let count = if way.twist == Twist::Shuffled { 16 } else { 3 };
+    let count = if way.variation == Variation::Shuffled { 16 } else { 3 };
     let mut stops: Vec<u64> = (0..count).map(|_| random.below(steps.max(1))).collect();
     stops.extend([0, steps]);
     stops.sort_unstable();
-    let legs = std::iter::once(loading).chain(stops.windows(2).map(|pair| pair[1] - pair[0]));
+    let stretches = std::iter::once(loading).chain(stops.windows(2).map(|pair| pair[1] - pair[0]));
 
-    for leg in legs {
+    let mut loaded_at = Vec::new();
+    for stretch in stretches {
         let left = checkpoints.to.saturating_sub(sim.get::<SimClock>().frame_index());
         let is_loading = sim.get::<SimClock>().loading_steps_left() > 0;
-        match way.twist {
-            Twist::Shuffled => shuffle(sim.world_mut(), &mut random),
-            Twist::Reloaded if !is_loading => sim = reload(sim, start(way, build, checkpoints)?)?,
+        match way.variation {
+            Variation::Shuffled => shuffle(sim.world_mut(), &mut random),
+            Variation::Reloaded if !is_loading => {
+                loaded_at.push(sim.get::<SimClock>().frame_index());
+                sim = reload(sim, start(way, build, checkpoints)?)?;
+            }
             _ => {}
         }
-        match way.twist {
-            Twist::Ragged => run_ragged(&mut sim, leg.min(left), &mut random)?,
-            _ => run_exactly(&mut sim, leg.min(left))?,
+        match way.variation {
+            Variation::Ragged => run_ragged(&mut sim, stretch.min(left), &mut random)?,
+            _ => run_exactly(&mut sim, stretch.min(left))?,
         }
     }
-    let last = note(sim.world_mut())?;
-    let Trace { hashes, unsaved } = std::mem::take(&mut *sim.get_mut::<Trace>());
+    let last = record_hash(sim.world_mut())?;
+    sim.get_mut::<Trace>().check_capture()?;
+    let Trace { hashes, unsaved, lossy, miscopied, state, .. } =
+        std::mem::take(&mut *sim.get_mut::<Trace>());
     let faults = sim.get::<Faults>().iter().cloned().collect();
-    Ok(Run { hashes, unsaved: unsaved.into_iter().collect(), faults, last })
+    let systems = std::mem::take(&mut sim.get_mut::<SystemTrace>().systems);
+    let asks_for_overlap = sim.get::<SimSettings>().overlap;
+    let [unsaved, lossy, miscopied] =
+        [unsaved, lossy, miscopied].map(|names| names.into_iter().collect());
+    let sim = checkpoints.by_system.then_some(sim);
+    Ok(Run {
+        hashes,
+        unsaved,
+        lossy,
+        miscopied,
+        state,
+        sim,
+        systems,
+        loaded_at,
+        faults,
+        asks_for_overlap,
+        last,
+    })
 }
 
 fn start(way: Way, build: Build, checkpoints: Checkpoints) -> Result<Harness, VerifyError> {
     let mut app = App::new();
-    if way.twist == Twist::Shuffled {
+    if way.variation == Variation::Shuffled {
         // Entities are then handed out from a free list, in another order.
         let spare: Vec<Entity> = (0..1021).map(|_| app.world_mut().spawn_empty().id()).collect();
         for index in 0..spare.len() {
@@ -144,26 +256,49 @@ fn start(way: Way, build: Build, checkpoints: Checkpoints) -> Result<Harness, Ve
         }
     }
     app.insert_resource(Pool::new(way.threads).with_simd(way.simd)).add_plugins(SimLoopPlugins);
+    match way.variation {
+        Variation::Overlapped => {}
+        Variation::OverlappedInReverse => _ = app.insert_resource(Trial::Reversed),
+        _ => _ = app.insert_resource(Trial::Serial),
+    }
     build(&mut app).map_err(VerifyError::Build)?;
     let hash_at_checkpoints = move |world: &mut World| -> Result {
         let frame = world.resource::<SimClock>().frame_index();
         if frame >= checkpoints.from && frame.is_multiple_of(checkpoints.every) {
-            note(world)?;
+            record_hash(world)?;
         }
         Ok(())
     };
-    app.init_resource::<Trace>().add_systems(AfterStep, hash_at_checkpoints.ambiguous_with_all());
+    app.ensure_resource::<Trace>().add_systems(AfterStep, hash_at_checkpoints.ambiguous_with_all());
+    app.insert_resource(SystemTrace { frame: checkpoints.to, systems: Vec::new() });
+    app.insert_resource(Extras {
+        checks_captures: way.name == PLAIN,
+        keeps_state_at: checkpoints.by_system.then_some(checkpoints.to),
+    });
+    if checkpoints.by_system {
+        culprit::watch(&mut app);
+    }
     let mut sim = Harness::with(app);
     sim.start_simulation()?;
     Ok(sim)
 }
 
-fn note(world: &mut World) -> Result<StateHash, SaveError> {
-    let (frame, hash) = (world.resource::<SimClock>().frame_index(), StateHash::of(world)?);
+fn record_hash(world: &mut World) -> Result<StateHash, SaveError> {
+    let (frame, mut lossy) = (world.resource::<SimClock>().frame_index(), Vec::new());
+    let hash = StateHash::in_full(world, &mut |key| lossy.push(key.to_owned()))?;
     let unsaved = unsaved_components(world);
+    let extras = *world.resource::<Extras>();
+    let capture = extras.checks_captures.then(|| Capture::with(world, Effort::Copy)).transpose()?;
+    let state = (extras.keeps_state_at == Some(frame))
+        .then(|| Capture::with(world, Effort::Full)?.into_snapshot())
+        .transpose()?;
     let mut trace = world.resource_mut::<Trace>();
+    trace.check_capture()?;
+    trace.unchecked = capture.map(|capture| (Mutex::new(capture), hash.clone()));
+    trace.state = state.or(trace.state.take());
     trace.hashes.insert(frame, hash.clone());
     trace.unsaved.extend(unsaved);
+    trace.lossy.extend(lossy);
     Ok(hash)
 }
 
@@ -172,7 +307,8 @@ fn reload(mut old: Harness, mut new: Harness) -> Result<Harness, VerifyError> {
     Snapshot::capture(old.world())?.write_to(&mut bytes).map_err(SaveError::from)?;
     Snapshot::read_from(&bytes[..])?.restore(new.world_mut())?;
     *new.get_mut::<Trace>() = std::mem::take(&mut *old.get_mut::<Trace>());
-    note(new.world_mut())?;
+    std::mem::swap(&mut *new.get_mut::<SystemTrace>(), &mut *old.get_mut());
+    record_hash(new.world_mut())?;
     Ok(new)
 }
 
@@ -180,7 +316,8 @@ fn reload(mut old: Harness, mut new: Harness) -> Result<Harness, VerifyError> {
 fn shuffle(world: &mut World, random: &mut SimRng) {
     #[derive(Component)]
     struct Moved;
-    let mut entities: Vec<Entity> = world.resource::<SimIds>().iter().map(|it| it.1).collect();
+    let mut entities: Vec<Entity> =
+        world.resource::<SimIds>().iter().map(|(_, entity)| entity).collect();
     entities.sort_by_cached_key(|_| random.below(u64::MAX));
     for entity in entities {
         if let Ok(mut entity) = world.get_entity_mut(entity) {

@@ -1,29 +1,64 @@
-//! One thread's heat, as a list for each chunk.
+//! One thread's heat, by chunk.
 //!
-//! A list is a chain of short blocks, all in one buffer. So adding writes few cache lines however
-//! large the map is, and memory follows the number of things.
+//! A chunk with few things has a list of their amounts, and one with many a *sheet* with a sum for
+//! each cell. So adding writes few cache lines, and memory follows the number of things.
 
 use bevy_platform::collections::HashMap;
 
-use super::dose::{Dose, to_quanta};
-use super::runs::{Rows, Totals};
+use super::device_state::DeviceState;
+use super::fixed_point::{SMALL_QUANTA, to_quanta};
+use super::rows::Rows;
+use super::totals::Totals;
 use crate::Pool;
 use crate::station::gas::cells::{AREA, Bits};
 use crate::station::gas::grid::CellId;
 use crate::station::gas::lanes::{Isa, vectorized};
 
-/// The entries in a block.
-const BLOCK: usize = 32;
+/// A chunk gets a sheet when its amounts weigh this much. Each weighs 1, and 1 more for each
+/// [`SMALL_QUANTA`] in it.
+const SHEET_WEIGHT: u32 = 48;
+/// Amounts that weigh less than this in all cannot overflow an `i64`.
+pub(super) const NARROW_WEIGHT: u32 = (i64::MAX as u64 / SMALL_QUANTA) as u32;
+/// One amount that would weigh more than this goes to the wide sums at once.
+const HEAVIEST: u32 = DeviceState::BLOCK as u32;
+/// A block of devices with at most this many runs in one chunk is added to sheets, a run at a time.
+const FEW_RUNS: u32 = 8;
 
-/// A cell of a chunk in the low byte, and quanta in the rest.
-type Entry = i64;
+/// The quanta for each cell of a chunk.
+#[derive(Clone)]
+#[repr(align(64))]
+pub(super) struct Sheet(pub [i64; AREA]);
 
+impl Sheet {
+    pub const EMPTY: Self = Self([0; AREA]);
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    quanta: i64,
+    /// The number of the entry before it in its list.
+    before: u32,
+    cell: u8,
+}
+
+/// What a thread has for one chunk. Entries and sheets are numbered from 1, and 0 stands for none.
 #[derive(Clone, Copy, Default)]
-struct List {
+pub(super) struct Tally {
     /// A bit for each group that has an entry.
-    groups: u64,
-    /// Where its last block ends so far, or 0.
-    end: usize,
+    pub groups: u64,
+    last_entry: u32,
+    sheet: u32,
+    /// What its entries and its sheet weigh. It is 0 only if the chunk has no heat at all.
+    pub weight: u32,
+    /// Whether it has wide sums as well.
+    pub wide: bool,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn has_sheet(&self) -> bool {
+        self.sheet != 0
+    }
 }
 
 /// Heat for cells, gathered by one thread until it is applied.
@@ -34,15 +69,18 @@ struct List {
 #[repr(align(128))]
 pub(in crate::station) struct HeatSums {
     /// By chunk.
-    lists: Vec<List>,
-    /// The chunks that have a list.
+    tallies: Vec<Tally>,
+    /// The chunks that have heat.
     chunks: Vec<u32>,
     entries: Vec<Entry>,
-    /// For each block in use: where the block before it in its list ends, or 0.
-    links: Vec<usize>,
+    sheets: Vec<Sheet>,
+    /// For each cell of a chunk, the sum of what would not fit 64 bits.
+    wide: HashMap<usize, Box<[i128; AREA]>>,
+    /// Whether `tallies` and `chunks` are of heat that was applied. The thread that adds next clears
+    /// them, since they are in its cache.
+    applied: bool,
+    /// Working memory, which is kept so that no block has to clear it.
     totals: Totals,
-    /// What is too large for an entry, by chunk.
-    large: HashMap<usize, Box<[i128; AREA]>>,
 }
 
 impl HeatSums {
@@ -52,102 +90,212 @@ impl HeatSums {
         self.add_quanta(cell, to_quanta(joules));
     }
 
-    pub fn add_dose(&mut self, cell: CellId, dose: Dose) {
-        self.add_quanta(cell, dose.quanta());
+    /// Adds one device's heat to a cell.
+    pub fn add_device(&mut self, cell: CellId, device_state: DeviceState) {
+        self.add_quanta(cell, device_state.heat_quanta());
     }
 
     fn add_quanta(&mut self, cell: CellId, quanta: i128) {
-        let (chunk, local) = cell.split();
-        let small = i64::try_from(quanta).ok().filter(|it| it << 8 >> 8 == *it);
-        if small.is_none() {
-            let sum = &mut self.large.entry(chunk).or_insert_with(|| Box::new([0; AREA]))[local];
+        self.forget_applied();
+        let weight = quanta.unsigned_abs() / u128::from(SMALL_QUANTA) + 1;
+        if weight > HEAVIEST.into() {
+            let (chunk, local) = cell.split();
+            let sum = &mut self.wide_sums(chunk)[local];
             *sum = sum.wrapping_add(quanta);
-        }
-        if quanta != 0 {
-            let mut list = self.open(chunk);
-            self.push(&mut list, local, small.unwrap_or(0));
-            self.lists[chunk] = list;
+        } else if quanta != 0 {
+            self.add_narrow(cell, quanta as i64, weight as u32);
         }
     }
 
-    /// Adds each dose that is given to its cell.
-    pub fn add_doses<C, D>(&mut self, pool: &Pool, rows: Rows<C, D>)
-    where
-        C: Copy + Into<CellId>,
-        D: Copy + Into<Dose>,
-    {
-        vectorized!(pool, |isa| self.add_runs(isa, rows));
-    }
-
-    /// Doses that follow each other in one cell become one entry.
     #[inline(always)]
-    fn add_runs<I: Isa, C, D>(&mut self, isa: I, rows: Rows<C, D>)
+    fn add_narrow(&mut self, cell: CellId, quanta: i64, weight: u32) {
+        let (chunk, cell) = cell.split();
+        if let Some(tally) = self.tallies.get_mut(chunk)
+            && tally.weight + weight < SHEET_WEIGHT
+        {
+            let Tally { groups, last_entry: before, weight: so_far, .. } = *tally;
+            self.entries.push(Entry { quanta, before, cell: cell as u8 });
+            (tally.groups, tally.weight) = (groups | 1 << (cell / 4), so_far + weight);
+            tally.last_entry = self.entries.len() as u32;
+            if so_far == 0 {
+                self.chunks.push(chunk as u32);
+            }
+        } else if chunk >= self.tallies.len() {
+            self.add_to_new_chunk(CellId::new(chunk, cell), quanta, weight);
+        } else {
+            self.weigh(chunk, weight);
+            self.sheet_for(chunk).0[cell] += quanta;
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_to_new_chunk(&mut self, cell: CellId, quanta: i64, weight: u32) {
+        self.add_tallies(cell.split().0 + 1);
+        self.add_narrow(cell, quanta, weight);
+    }
+
+    /// Adds the heat of each row that gives it to that row's cell.
+    pub fn add_devices<C>(&mut self, pool: &Pool, rows: Rows<C>)
     where
         C: Copy + Into<CellId>,
-        D: Copy + Into<Dose>,
     {
-        let Rows { cells, doses, given } = rows;
-        let either = |(any, all), given| (any | given, all & given);
-        let bits = match given.iter().copied().fold((false, true), either) {
-            (false, _) => return,
-            (true, true) => self.totals.fill(isa, rows, true),
-            (true, false) => self.totals.fill(isa, rows, false),
-        };
-        if bits & Dose::LARGE != 0 {
-            let rows = (0..cells.len()).filter(|&row| given[row]);
-            return rows.for_each(|row| self.add_dose(cells[row].into(), doses[row].into()));
-        } else if bits % Dose::LARGE == 0 {
+        vectorized!(pool, |isa| self.add_rows(isa, rows));
+    }
+
+    #[inline(always)]
+    fn add_rows<I: Isa, C: Copy + Into<CellId>>(&mut self, isa: I, rows: Rows<C>) {
+        if !rows.given.iter().fold(false, |any, &given| any | given) {
             return;
         }
-        let (mut before, mut chunk) = (0, cells[0].into().split().0);
-        let mut list = self.open(chunk);
-        for (word, ends) in rows.ends(isa).into_iter().enumerate() {
-            for row in Bits(ends).map(|bit| word * 64 + bit) {
-                let (next, local) = cells[row].into().split();
-                let total = self.totals.through(row as u8);
-                if next != chunk {
-                    self.lists[chunk] = list;
-                    (chunk, list) = (next, self.open(next));
-                }
-                let sum = total.wrapping_sub(std::mem::replace(&mut before, total));
-                self.push(&mut list, local, (sum % Dose::LARGE) as i64);
+        self.forget_applied();
+        if rows.seem_crowded() {
+            let union = self.totals.fill(isa, rows);
+            if self.needs_summing(rows, union) {
+                self.add_cell_by_cell(isa, rows);
+            }
+        } else {
+            let heats = &mut [0; DeviceState::BLOCK][..rows.cells.len()];
+            if self.needs_summing(rows, rows.heats(heats)) {
+                self.add_chunk_by_chunk(isa, rows, heats);
             }
         }
-        self.lists[chunk] = list;
     }
 
+    /// Whether a block, whose heats have the bitwise OR `union`, is still to be summed as quanta.
+    /// One with a large amount is added here instead, row by row.
     #[inline(always)]
-    fn open(&mut self, chunk: usize) -> List {
-        if chunk >= self.lists.len() {
-            self.add_lists(chunk + 1);
+    fn needs_summing<C: Copy + Into<CellId>>(&mut self, rows: Rows<C>, union: u64) -> bool {
+        if DeviceState::is_large(union) {
+            for row in (0..rows.cells.len()).filter(|&row| rows.given[row]) {
+                self.add_device(rows.cells[row].into(), rows.device_states[row]);
+            }
+            return false;
         }
-        if self.lists[chunk].end == 0 {
+        union != 0
+    }
+
+    /// Adds each long run of rows in one chunk to its sheet, and the other rows one by one.
+    #[inline(always)]
+    fn add_chunk_by_chunk<I: Isa, C: Copy + Into<CellId>>(
+        &mut self,
+        isa: I,
+        rows: Rows<C>,
+        heats: &[u64],
+    ) {
+        let cells = rows.cells;
+        let ends = rows.ends(isa, |cell| cell.split().0);
+        if ends.iter().map(|ends| ends.count_ones()).sum::<u32>() > FEW_RUNS {
+            for row in 0..cells.len() {
+                if row % 8 == 0 {
+                    rows.prefetch_next(isa, row);
+                }
+                self.add_narrow(cells[row].into(), heats[row] as i64, 1);
+            }
+            return;
+        }
+        let mut start = 0;
+        for (word, ends) in ends.into_iter().enumerate() {
+            for end in Bits(ends).map(|bit| word * 64 + bit + 1) {
+                let (run, heats) = (&cells[start..end], &heats[start..end]);
+                let chunk = run[0].into().split().0;
+                if run.len() < 8 {
+                    for (&cell, &heat) in run.iter().zip(heats) {
+                        self.add_narrow(cell.into(), heat as i64, 1);
+                    }
+                } else {
+                    self.weigh(chunk, SHEET_WEIGHT.max(run.len() as u32));
+                    let Sheet(sheet) = self.sheet_for(chunk);
+                    let mut add = |cells: &[C], heats: &[u64]| {
+                        for (&cell, &heat) in cells.iter().zip(heats) {
+                            sheet[cell.into().split().1] += heat as i64;
+                        }
+                    };
+                    let ((eights, rest), (their_heats, other_heats)) =
+                        (run.as_chunks::<8>(), heats.as_chunks::<8>());
+                    for (at, (cells, heats)) in eights.iter().zip(their_heats).enumerate() {
+                        rows.prefetch_next(isa, start + at * 8);
+                        add(cells, heats);
+                    }
+                    rows.prefetch_next(isa, end - 1);
+                    add(rest, other_heats);
+                }
+                start = end;
+            }
+        }
+    }
+
+    /// Adds one amount for each run of rows in a cell. Added one by one, each row would have to wait
+    /// for the store of the row before it.
+    #[inline(always)]
+    fn add_cell_by_cell<I: Isa, C: Copy + Into<CellId>>(&mut self, isa: I, rows: Rows<C>) {
+        // Most such blocks lie in one chunk, whose sheet is then looked up only once.
+        let first_chunk = rows.cells[0].into().split().0;
+        self.weigh(first_chunk, SHEET_WEIGHT.max(rows.cells.len() as u32));
+        self.sheet_for(first_chunk);
+        let sheet = self.tallies[first_chunk].sheet as usize - 1;
+        let (mut start, mut before) = (0, 0);
+        for (word, ends) in rows.ends(isa, CellId::index).into_iter().enumerate() {
+            for row in Bits(ends).map(|bit| word * 64 + bit) {
+                let (cell, total) = (rows.cells[row].into(), self.totals.through(row as u8));
+                if cell.split().0 == first_chunk {
+                    self.sheets[sheet].0[cell.split().1] += total - before;
+                } else {
+                    self.add_narrow(cell, total - before, (row + 1 - start) as u32);
+                }
+                (start, before) = (row + 1, total);
+            }
+        }
+    }
+
+    /// Makes room in a chunk's tally for amounts of this weight.
+    #[inline(always)]
+    fn weigh(&mut self, chunk: usize, weight: u32) {
+        if chunk >= self.tallies.len() {
+            self.add_tallies(chunk + 1);
+        }
+        let before = self.tallies[chunk].weight;
+        self.tallies[chunk].weight += weight;
+        if before == 0 {
             self.chunks.push(chunk as u32);
+        } else if before + weight >= NARROW_WEIGHT {
+            self.widen(chunk, weight);
         }
-        self.lists[chunk]
     }
 
     #[inline(always)]
-    fn push(&mut self, list: &mut List, cell: usize, quanta: i64) {
-        if list.end.is_multiple_of(BLOCK) {
-            list.end = self.new_block(list.end);
+    fn sheet_for(&mut self, chunk: usize) -> &mut Sheet {
+        if !self.tallies[chunk].has_sheet() {
+            self.sheets.resize_with(self.sheets.len() + 1, || Sheet([0; AREA]));
+            self.tallies[chunk].sheet = self.sheets.len() as u32;
         }
-        self.entries[list.end] = quanta << 8 | cell as i64;
-        *list = List { groups: list.groups | 1 << (cell / 4), end: list.end + 1 };
+        &mut self.sheets[self.tallies[chunk].sheet as usize - 1]
     }
 
-    /// Returns the place of its first entry.
+    /// Empties a sheet that is about to get `weight` more than it can hold into the wide sums.
     #[cold]
-    fn new_block(&mut self, end_before: usize) -> usize {
-        let start = self.links.len() * BLOCK;
-        self.links.push(end_before);
-        self.entries.resize(self.entries.len().max(start + BLOCK), 0);
-        start
+    fn widen(&mut self, chunk: usize, weight: u32) {
+        self.tallies[chunk].weight = SHEET_WEIGHT + weight;
+        let sheet = std::mem::replace(self.sheet_for(chunk), Sheet::EMPTY);
+        for (sum, quanta) in self.wide_sums(chunk).iter_mut().zip(sheet.0) {
+            *sum = sum.wrapping_add(quanta.into());
+        }
     }
 
     #[cold]
-    fn add_lists(&mut self, count: usize) {
-        self.lists.resize(count, List::default());
+    fn wide_sums(&mut self, chunk: usize) -> &mut [i128; AREA] {
+        if !self.tally(chunk).is_some_and(|tally| tally.wide) {
+            if self.tally(chunk).is_none() {
+                self.weigh(chunk, 1);
+            }
+            self.tallies[chunk].wide = true;
+        }
+        self.wide.entry(chunk).or_insert_with(|| Box::new([0; AREA]))
+    }
+
+    #[cold]
+    fn add_tallies(&mut self, count: usize) {
+        self.tallies.resize(count, Tally::default());
         self.chunks.reserve(count - self.chunks.len());
     }
 
@@ -157,53 +305,71 @@ impl HeatSums {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.chunks.is_empty()
+        self.applied || self.chunks.is_empty()
     }
 
-    /// A bit for each group of a chunk that has heat.
+    /// Clears what is left of heat that was applied. That must be done before it is read again.
     #[inline(always)]
-    pub(super) fn groups(&self, chunk: usize) -> u64 {
-        self.lists.get(chunk).map_or(0, |list| list.groups)
-    }
-
-    /// A chunk's blocks, the last first.
-    #[inline(always)]
-    pub(super) fn blocks(&self, chunk: usize) -> impl Iterator<Item = &[Entry]> {
-        let mut next = self.lists.get(chunk).map_or(0, |list| list.end);
-        std::iter::from_fn(move || {
-            let block = next.checked_sub(1)? / BLOCK;
-            Some(&self.entries[block * BLOCK..std::mem::replace(&mut next, self.links[block])])
-        })
-    }
-
-    /// Calls `visit` with each cell of a chunk and some of its quanta, unless they are large.
-    #[inline(always)]
-    pub(super) fn for_each(&self, chunk: usize, mut visit: impl FnMut(usize, i64)) {
-        for block in self.blocks(chunk) {
-            block.iter().for_each(|&entry| visit(usize::from(entry as u8), entry >> 8));
+    pub(super) fn forget_applied(&mut self) {
+        if std::mem::take(&mut self.applied) {
+            self.chunks.drain(..).for_each(|chunk| self.tallies[chunk as usize] = Tally::default());
         }
     }
 
+    /// The tally of a chunk, if that has heat.
     #[inline(always)]
-    pub(super) fn large(&self, chunk: usize) -> Option<&[i128; AREA]> {
-        Some(&self.large).filter(|large| !large.is_empty())?.get(&chunk).map(|it| &**it)
+    pub(super) fn tally(&self, chunk: usize) -> Option<&Tally> {
+        self.tallies.get(chunk).filter(|tally| tally.weight != 0)
     }
 
-    /// Empties them all. Which thread takes which things varies, so each gets room for several
-    /// threads' heat, and a steady tick allocates nothing.
+    #[inline(always)]
+    pub(super) fn sheet(&self, tally: &Tally) -> Option<&Sheet> {
+        self.sheets.get((tally.sheet as usize).wrapping_sub(1))
+    }
+
+    /// The cell and the quanta of each entry of a tally.
+    #[inline(always)]
+    pub(super) fn entries<I: Isa>(
+        &self,
+        isa: I,
+        tally: &Tally,
+    ) -> impl Iterator<Item = (usize, i64)> {
+        let mut next = tally.last_entry;
+        std::iter::from_fn(move || {
+            let entry = self.entries.get((next as usize).wrapping_sub(1))?;
+            // Things mostly come in the order of the map, so those of the next chunks lie behind it.
+            isa.prefetch(std::ptr::from_ref(entry).wrapping_add(16).cast());
+            next = entry.before;
+            Some((entry.cell.into(), entry.quanta))
+        })
+    }
+
+    pub(super) fn wide(&self, chunk: usize) -> Option<&[i128; AREA]> {
+        self.wide.get(&chunk).map(|sums| &**sums)
+    }
+
+    /// Empties every thread's sums. Which thread takes which things varies, so each gets room for
+    /// several threads' heat, and a steady tick allocates nothing.
     pub(super) fn clear(all: &mut [Self], chunks: usize) {
-        let room = all.iter().map(|sums| sums.links.len()).sum::<usize>() * 4 / all.len().max(2);
+        fn make_room<T>(list: &mut Vec<T>, room: usize) {
+            list.clear();
+            if list.capacity() < room {
+                list.reserve(room + room / 2);
+            }
+        }
+        let room =
+            |used: fn(&Self) -> usize| all.iter().map(used).sum::<usize>() * 4 / all.len().max(2);
+        let (entries, sheets) = (room(|sums| sums.entries.len()), room(|sums| sums.sheets.len()));
+        // Where chunks have sheets, the few entries that are left vary most with the threads' shares.
+        let entries = entries.max(sheets * 4);
         for sums in all {
-            sums.chunks.drain(..).for_each(|chunk| sums.lists[chunk as usize] = List::default());
-            sums.large.clear();
-            sums.links.clear();
-            if sums.lists.len() < chunks {
-                sums.add_lists(chunks);
+            sums.applied = true;
+            sums.wide.clear();
+            if sums.tallies.len() < chunks {
+                sums.add_tallies(chunks);
             }
-            if sums.links.capacity() < room || sums.entries.capacity() < room * BLOCK {
-                sums.links.reserve(room + room / 2);
-                sums.entries.reserve((room + room / 2) * BLOCK);
-            }
+            make_room(&mut sums.entries, entries);
+            make_room(&mut sums.sheets, sheets);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Nothing comes from nowhere, whatever is done to the map.
 
-use super::{Dice, TICK_S, air, assert_balanced};
+use super::{TICK_S, TestRng, air, assert_balanced};
 use crate::Pool;
 use crate::station::gas::{Air, Tile};
 use crate::station::pos::Pos;
@@ -8,17 +8,17 @@ use crate::station::pos::Pos;
 #[test]
 fn random_edits_balance_over_100_000_ticks() {
     let (from, to) = (Pos::new(-3, -2, 0), Pos::new(3, 2, 1));
-    let (mut dice, pool) = (Dice::new(1, from, to), Pool::new(1));
-    let mut world = dice.world("....#DH");
+    let (mut rng, pool) = (TestRng::new(1, from, to), Pool::new(1));
+    let mut world = rng.world("....#DH");
     let (start, outside) = (world.totals().air, air(40.0, 250.0, &[("co2", 9.0), ("o2", 1.0)]));
-    let mut leak = dice.pos();
+    let mut leak = rng.pos();
     for tick in 0..100_000 {
         if tick % 10_000 == 0 {
             world.set_outside(if tick % 20_000 == 0 { &Air::EMPTY } else { &outside });
-            leak = dice.pos();
+            leak = rng.pos();
         }
         if tick % 4 == 0 {
-            dice.meddle(&mut world, &pool);
+            rng.edit_at_random(&mut world, &pool);
         }
         world.mix(&pool, TICK_S, &[(world.cell(leak), 0.001)]);
         world.react(&pool);
@@ -26,7 +26,10 @@ fn random_edits_balance_over_100_000_ticks() {
             assert_balanced(&world, &start);
             for pos in from.box_to(to) {
                 let air = world.air(pos);
-                assert!(air.0.iter().all(|it| it.is_finite() && it.is_sign_positive()), "{air:?}");
+                assert!(
+                    air.0.iter().all(|amount| amount.is_finite() && amount.is_sign_positive()),
+                    "{air:?}"
+                );
                 assert_eq!(world.pressures()[world.cell(pos).index()], world.pressure_kpa(pos));
             }
         }
@@ -37,13 +40,13 @@ fn random_edits_balance_over_100_000_ticks() {
 #[test]
 fn a_sealed_station_keeps_its_gas_while_doors_cycle_and_walls_move() {
     let (from, to) = (Pos::new(12, 13, 0), Pos::new(19, 18, 0));
-    let (mut dice, pool) = (Dice::new(2, from, to), Pool::new(1));
-    let mut world = dice.world("....#D");
+    let (mut rng, pool) = (TestRng::new(2, from, to), Pool::new(1));
+    let mut world = rng.world("....#D");
     let start = world.totals().air;
-    (dice.from, dice.to) = (from.offset(1, 1, 0).unwrap(), to.offset(-1, -1, 0).unwrap());
+    (rng.from, rng.to) = (from.offset(1, 1, 0).unwrap(), to.offset(-1, -1, 0).unwrap());
     for tick in 0..100_000 {
         if tick % 8 == 0 {
-            world.set_tile(dice.pos(), dice.tile("...#DO"));
+            world.set_tile(rng.pos(), rng.tile("...#DO"));
         }
         world.mix(&pool, TICK_S, &[]);
     }

@@ -80,13 +80,13 @@ fn a_door_costs_its_two_rooms_whatever_the_size_of_the_map() {
             Atmosphere::from_tiles(GasTable::default(), at(0, 0), to, tile, &standard());
         let built = world.rebuilt_cells();
         run(&mut world, 3);
-        assert_eq!((world.rebuilt_cells(), world.zones.active.ids().len()), (built, 0));
+        assert_eq!((world.rebuilt_cells(), world.zones.active.set.ids().len()), (built, 0));
         for tile in [Tile::OpenDoor, Tile::ShutDoor, Tile::OpenDoor] {
             world.set_tile(at(15, 2), tile);
         }
         run(&mut world, 1);
         assert_eq!((world.rebuilt_cells() - built, world.totals().awake_cells), (33, 33));
-        assert_eq!(world.zones.active.ids().len(), 2);
+        assert_eq!(world.zones.active.set.ids().len(), 2);
     }
 }
 

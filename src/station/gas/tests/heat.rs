@@ -1,8 +1,8 @@
 //! Heat from things.
 
-use super::{Dice, air, assert_balanced, assert_near, at, bytes, map, room, run, standard};
+use super::{TestRng, air, assert_balanced, assert_near, at, bytes, map, room, run, standard};
 use crate::Pool;
-use crate::station::gas::{Air, Atmosphere, CellId, Dose, GasTable, HeatSums, Rows, Tile};
+use crate::station::gas::{Air, Atmosphere, CellId, DeviceState, GasTable, HeatSums, Rows, Tile};
 
 #[test]
 fn heat_warms_a_cell_and_wakes_it() {
@@ -23,8 +23,9 @@ fn heat_warms_a_cell_and_wakes_it() {
 fn heat_needs_gas_and_cooling_stops_at_zero() {
     let mut world = map(&["#####|#.#.#|#####"], &standard());
     world.fill(at(3, 1), at(3, 1), &Air::EMPTY);
-    let airless = [CellId::VOID, world.cell(at(2, 1)), world.cell(at(3, 1))].map(|it| (it, 5.0));
-    let absurd = [f64::NAN, f64::INFINITY, -1e12].map(|it| (world.cell(at(1, 1)), it));
+    let airless =
+        [CellId::VOID, world.cell(at(2, 1)), world.cell(at(3, 1))].map(|cell| (cell, 5.0));
+    let absurd = [f64::NAN, f64::INFINITY, -1e12].map(|joules| (world.cell(at(1, 1)), joules));
     world.add_heat(&Pool::new(1), airless.into_iter().chain(absurd));
     assert_eq!(world.totals().air.energy_j(), 0.0);
     assert_near(world.ledger().heat_j(), -standard().energy_j(), 1e-3);
@@ -33,15 +34,17 @@ fn heat_needs_gas_and_cooling_stops_at_zero() {
 
 #[test]
 fn sums_are_exact_in_any_order_and_on_any_thread() {
-    let mut dice = Dice::new(3, at(1, 1), at(2, 1));
+    let mut rng = TestRng::new(3, at(1, 1), at(2, 1));
     // Enough that fit an entry to overflow 64 bits, and others of every size.
-    let mut heats: Vec<_> = (0..12_000).map(|_| (dice.pos(), 5e5 + dice.share())).collect();
-    heats.extend((0..60).map(|power| (dice.pos(), (dice.share() - 0.3) * 2f64.powi(power - 30))));
+    let mut heats: Vec<_> = (0..12_000).map(|_| (rng.pos(), 5e5 + rng.share())).collect();
+    heats.extend((0..60).map(|power| (rng.pos(), (rng.share() - 0.3) * 2f64.powi(power - 30))));
     let results = [1, 2, 7].map(|threads| {
         let mut world = room(2, &standard());
         let mut sums: Vec<_> = (0..threads).map(|_| HeatSums::default()).collect();
-        heats.sort_by_cached_key(|_| dice.below(1 << 20));
-        heats.iter().for_each(|&(pos, it)| sums[dice.below(threads)].add(world.cell(pos), it));
+        heats.sort_by_cached_key(|_| rng.below(1 << 20));
+        heats
+            .iter()
+            .for_each(|&(pos, joules)| sums[rng.below(threads)].add(world.cell(pos), joules));
         for _ in 0..2 {
             world.apply_heat(&Pool::new(1), &mut sums, -1.0);
         }
@@ -52,8 +55,8 @@ fn sums_are_exact_in_any_order_and_on_any_thread() {
 }
 
 #[test]
-fn blocks_of_doses_heat_as_single_amounts_do() {
-    let mut dice = Dice::new(6, at(0, 0), at(40, 20));
+fn blocks_of_devices_heat_as_single_amounts_do() {
+    let mut rng = TestRng::new(6, at(0, 0), at(40, 20));
     let start = || {
         Atmosphere::from_tiles(
             GasTable::default(),
@@ -67,26 +70,48 @@ fn blocks_of_doses_heat_as_single_amounts_do() {
     for round in 0..400 {
         let (count, spread) = ([1, 63, 64, 65, 255, 256][round % 6], [1, 4, 300][round / 6 % 3]);
         let most_j = [0.0, 1e2, 32_768.0, 1e9, 1e2][round % 5];
-        let mut cell = by_block.cell(dice.pos());
+        let mut cell = by_block.cell(rng.pos());
         let heats: Vec<_> = (0..count)
             .map(|_| {
-                if dice.below(spread) == 0 {
-                    cell = by_block.cell(dice.pos());
+                if rng.below(spread) == 0 {
+                    cell = by_block.cell(rng.pos());
                 }
-                (cell, (dice.share() * most_j).floor() * dice.below(4).min(1) as f64)
+                (cell, (rng.share() * most_j).floor() * rng.below(4).min(1) as f64)
             })
             .collect();
-        let dose = |heat: &(_, f64)| Dose(Dose::new(heat.1).0 | (dice.below(4) as u64) << 62);
-        let doses: Vec<_> = heats.iter().map(dose).collect();
+        let device_state = |&(_, joules): &(_, f64)| {
+            let flags = rng.below(4);
+            DeviceState::new(flags & 2 != 0, flags & 1 != 0, joules)
+        };
+        let device_states: Vec<_> = heats.iter().map(device_state).collect();
         let given: Vec<_> =
-            heats.iter().map(|_| dice.below(3) < [3, 2, 1, 0][round / 18 % 4]).collect();
+            heats.iter().map(|_| rng.below(3) < [3, 2, 1, 0][round / 18 % 4]).collect();
         let cells: Vec<_> = heats.iter().map(|heat| heat.0).collect();
         let (mut sums, pool) = ([HeatSums::default()], Pool::new(1).with_simd(round % 7 < 4));
-        sums[0].add_doses(&pool, Rows { cells: &cells, doses: &doses, given: &given });
-        let heats = heats.into_iter().zip(given).filter(|it| it.1).map(|it| it.0);
+        sums[0].add_devices(
+            &pool,
+            Rows { cells: &cells, device_states: &device_states, given: &given },
+        );
+        let heats = heats.into_iter().zip(given).filter(|&(_, given)| given).map(|(heat, _)| heat);
         by_block.apply_heat(&pool, &mut sums, -1.0);
         singly.add_heat(&pool, heats);
     }
     assert!(by_block.ledger().heat_j() > 1e11);
     assert!(bytes(&by_block) == bytes(&singly));
+}
+
+#[test]
+fn any_number_of_devices_in_one_cell_sum_exactly() {
+    const BLOCKS: usize = 700;
+    let (pool, heat_j) = (Pool::new(1), 32_767.0);
+    for threads in [1, 3] {
+        let mut world = room(2, &standard());
+        let cells = &[world.cell(at(1, 1)); DeviceState::BLOCK];
+        let device_states = &[DeviceState::new(true, true, heat_j); DeviceState::BLOCK];
+        let rows = Rows { cells, device_states, given: &[true; DeviceState::BLOCK] };
+        let mut sums: Vec<_> = (0..threads).map(|_| HeatSums::default()).collect();
+        (0..BLOCKS).for_each(|block| sums[block % threads].add_devices(&pool, rows));
+        world.apply_heat(&pool, &mut sums, -1.0);
+        assert_eq!(world.ledger().heat_j(), (BLOCKS * DeviceState::BLOCK) as f64 * heat_j);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Dice, TICK_S, assert_near, run_leaking};
+use super::{TICK_S, TestRng, assert_near, run_leaking};
 use crate::station::gas::{Air, GAS_CONSTANT, GasTable, Tile};
 use crate::station::pos::Pos;
 
@@ -49,11 +49,12 @@ impl Plain {
     }
 
     fn joined(&self, pos: Pos) -> Vec<Pos> {
-        let beside =
-            pos.neighbours().filter(|&it| self.tile(pos).is_open() && self.tile(it).is_open());
+        let beside = pos
+            .neighbours()
+            .filter(|&other| self.tile(pos).is_open() && self.tile(other).is_open());
         let stacked = [-1, 1].map(|dz| pos.offset(0, 0, dz).unwrap()).into_iter();
         beside
-            .chain(stacked.filter(|&it| [self.tile(pos), self.tile(it)] == [Tile::Hatch; 2]))
+            .chain(stacked.filter(|&other| [self.tile(pos), self.tile(other)] == [Tile::Hatch; 2]))
             .collect()
     }
 
@@ -88,7 +89,8 @@ impl Plain {
             vent(&mut cells, area + if zone.contains(&leak.0) { leak.1 } else { 0.0 });
             self.cells.extend(zone.into_iter().zip(cells));
         }
-        let mut sparks: BTreeSet<_> = self.burning.iter().flat_map(|&it| self.joined(it)).collect();
+        let mut sparks: BTreeSet<_> =
+            self.burning.iter().flat_map(|&pos| self.joined(pos)).collect();
         sparks.append(&mut self.burning);
         sparks.insert(spark);
         for (&pos, cell) in &mut self.cells {
@@ -110,11 +112,11 @@ fn equalise(cells: &mut [Cell]) {
     let mean = kpas.iter().sum::<f64>() / cells.len() as f64;
     let lack: f64 = kpas.iter().map(|kpa| (mean - kpa).max(0.0)).sum();
     let mut pool = [0.0; 9];
-    for (cell, &kpa) in cells.iter_mut().zip(&kpas).filter(|it| lack > 0.0 && *it.1 > mean) {
+    for (cell, &kpa) in cells.iter_mut().zip(&kpas).filter(|(_, kpa)| lack > 0.0 && **kpa > mean) {
         add(&mut pool, *cell, 1.0 - mean / kpa);
         add(cell, *cell, mean / kpa - 1.0);
     }
-    for (cell, &kpa) in cells.iter_mut().zip(&kpas).filter(|it| *it.1 < mean) {
+    for (cell, &kpa) in cells.iter_mut().zip(&kpas).filter(|(_, kpa)| **kpa < mean) {
         add(cell, pool, (mean - kpa) / lack);
     }
 }
@@ -143,16 +145,16 @@ fn the_tuned_passes_follow_the_plain_model() {
     let rooms = (Pos::new(-9, -8, 0), Pos::new(9, 8, 2), "......#######DHHH");
     let hall = (Pos::new(-3, -3, 0), Pos::new(19, 19, 0), ".");
     for (seed, (from, to, glyphs)) in (0..).zip([rooms, rooms, hall]) {
-        let mut dice = Dice::new(seed, from, to);
-        let mut world = dice.world(glyphs);
-        world.fill(Pos::new(0, 0, 0), to, &dice.airs[2]);
+        let mut rng = TestRng::new(seed, from, to);
+        let mut world = rng.world(glyphs);
+        world.fill(Pos::new(0, 0, 0), to, &rng.airs[2]);
         world.set_tile(from.offset(0, 3, 0).unwrap(), Tile::Space);
         let tiles: BTreeMap<_, _> = from.box_to(to).map(|pos| (pos, world.tile(pos))).collect();
         let cells = tiles.keys().map(|&pos| (pos, plain(&world.air(pos), world.table()))).collect();
         let mut model = Plain { tiles, cells, burning: BTreeSet::new() };
         assert_eq!(world.totals().zones, model.zones().len());
         for _ in 0..25 {
-            let (leak, spark) = ((dice.pos(), 0.05), dice.pos());
+            let (leak, spark) = ((rng.pos(), 0.05), rng.pos());
             // The plain model never sleeps.
             world.set_outside(&Air::EMPTY);
             world.ignite(spark);

@@ -1,6 +1,6 @@
 //! Saving and loading.
 
-use super::{Dice, air, at, bytes, room, run, run_leaking, standard};
+use super::{TestRng, air, at, bytes, room, run, run_leaking, standard};
 use crate::Pool;
 use crate::station::gas::Atmosphere;
 use crate::station::pos::Pos;
@@ -8,17 +8,17 @@ use crate::station::pos::Pos;
 #[test]
 fn a_world_that_is_loaded_at_every_step_keeps_the_same_bits() {
     for seed in 0..3 {
-        let (mut dice, pool) =
-            (Dice::new(seed, Pos::new(-6, -5, 0), Pos::new(6, 5, 1)), Pool::new(1));
-        let mut kept = dice.world("....#####DH");
+        let (mut rng, pool) =
+            (TestRng::new(seed, Pos::new(-6, -5, 0), Pos::new(6, 5, 1)), Pool::new(1));
+        let mut kept = rng.world("....#####DH");
         kept.set_outside(&air(30.0 * seed as f64, 250.0, &[("o2", 1.0)]));
         let mut loaded: Atmosphere = rmp_serde::from_slice(&bytes(&kept)).unwrap();
         for step in 0..200 {
-            let (leak, before) = (dice.pos(), dice.clone());
+            let (leak, before) = (rng.pos(), rng.clone());
             for world in [&mut kept, &mut loaded] {
-                dice = before.clone();
+                rng = before.clone();
                 run_leaking(world, 1 + step % 3, &[(leak, 0.1)]);
-                (0..step % 4).for_each(|_| dice.meddle(world, &pool));
+                (0..step % 4).for_each(|_| rng.edit_at_random(world, &pool));
             }
             let saved = bytes(&loaded);
             assert!(saved == bytes(&kept), "seed {seed}, step {step}");
@@ -32,15 +32,15 @@ fn a_world_that_is_loaded_at_every_step_keeps_the_same_bits() {
 fn a_damaged_save_is_refused_or_runs_but_never_panics() {
     let mut world = room(3, &standard());
     world.ignite(at(1, 1));
-    let (saved, mut dice) = (bytes(&world), Dice::new(9, at(0, 0), at(0, 0)));
+    let (saved, mut rng) = (bytes(&world), TestRng::new(9, at(0, 0), at(0, 0)));
     for _ in 0..1_500 {
         let mut damaged = saved.clone();
-        let place = dice.below(saved.len());
+        let place = rng.below(saved.len());
         assert!(rmp_serde::from_slice::<Atmosphere>(&saved[..place]).is_err());
-        damaged[place] ^= 1 << dice.below(8);
+        damaged[place] ^= 1 << rng.below(8);
         if let Ok(mut world) = rmp_serde::from_slice::<Atmosphere>(&damaged) {
             run(&mut world, 2);
-            assert!(world.totals().air.0.iter().all(|it| it.is_finite() && *it >= 0.0));
+            assert!(world.totals().air.0.iter().all(|amount| amount.is_finite() && *amount >= 0.0));
         }
     }
 }

@@ -1,17 +1,18 @@
 //! The wiring between networks, in a form that the order of the transformers cannot affect.
 //!
-//! All the transformers between two networks form one *link*. Link `l` has two *ways*: `2l` from
+//! All the transformers between two networks form one *link*. Link `l` has two *arcs*: `2l` from
 //! the lower numbered network to the higher, and `2l + 1` back. Networks that links join form a
-//! *group*. A transformer that leads back to its own network, or is limited to nothing, is left out.
+//! *group*. A transformer that leads back to its own network, or is limited to nothing, is left
+//! out.
 
 use super::Transformer;
 use super::mesh::Mesh;
 
-/// A way out of a network.
+/// An arc that leaves a network, and the network that it leads to.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Exit {
     pub to: u32,
-    pub way: u32,
+    pub arc: u32,
 }
 
 /// Numbered lists, stored end to end.
@@ -50,15 +51,15 @@ impl<T> Lists<T> {
 #[derive(Debug, Default)]
 pub(super) struct Layout {
     transformers: Vec<Transformer>,
-    /// By way: its transformers as `(max_w, index)`, weakest first.
+    /// For each arc, its transformers as `(max_w, index)`, weakest first.
     banks: Lists<(f64, usize)>,
-    /// By network.
+    /// For each network, the arcs that leave it.
     exits: Lists<Exit>,
-    /// By network.
+    /// For each network, the number of its group.
     group_of: Vec<u32>,
-    /// By group.
+    /// For each group, its networks.
     members: Lists<u32>,
-    /// By group.
+    /// For each group, the parts of it that have loops.
     meshes: Lists<Mesh>,
 }
 
@@ -73,11 +74,11 @@ impl Layout {
         let (mut links, mut banks, mut exits) = (Vec::new(), Vec::new(), Vec::new());
         for link in useful.chunk_by(|(_, a), (_, b)| ends(a) == ends(b)) {
             let [low, high] = ends(link[0].1);
-            let way = 2 * links.len() as u32;
+            let arc = 2 * links.len() as u32;
             links.push([low, high]);
-            exits.push((low, Exit { to: high, way }));
-            exits.push((high, Exit { to: low, way: way + 1 }));
-            banks.extend(link.iter().map(|&(i, t)| (way + u32::from(t.to == low), (t.max_w, i))));
+            exits.push((low, Exit { to: high, arc }));
+            exits.push((high, Exit { to: low, arc: arc + 1 }));
+            banks.extend(link.iter().map(|&(i, t)| (arc + u32::from(t.to == low), (t.max_w, i))));
         }
         let exits = Lists::new(networks, exits);
         let forest = Forest::new(networks, &exits);
@@ -125,15 +126,15 @@ impl Layout {
         self.exits.get(network as usize)
     }
 
-    /// The most that each link passes, by each of its ways.
+    /// The most that each link passes, along each of its arcs.
     pub(super) fn limits_w(&self) -> impl Iterator<Item = [f64; 2]> {
-        let limit_w = |way| self.banks.get(way).iter().fold(0.0, |sum, (max_w, _)| sum + max_w);
+        let limit_w = |arc| self.banks.get(arc).iter().fold(0.0, |sum, (max_w, _)| sum + max_w);
         (0..self.exits.items.len() / 2).map(move |link| [limit_w(2 * link), limit_w(2 * link + 1)])
     }
 
-    /// Shares a way's flow equally among its transformers, each up to its limit.
-    pub(super) fn share_out(&self, way: u32, flow_w: f64, passed_w: &mut [f64]) {
-        let mut bank = self.banks.get(way as usize);
+    /// Shares an arc's flow equally among its transformers, each up to its limit.
+    pub(super) fn share_out(&self, arc: u32, flow_w: f64, passed_w: &mut [f64]) {
+        let mut bank = self.banks.get(arc as usize);
         let mut left_w = if flow_w > 0.0 { flow_w } else { 0.0 };
         while let Some(&(weakest_w, _)) = bank.first() {
             let each_w = left_w / bank.len() as f64;
@@ -150,7 +151,7 @@ impl Layout {
     }
 }
 
-/// A spanning tree of each group. All lists are by network.
+/// A spanning tree of each group. Each list has an entry for every network.
 struct Forest {
     groups: usize,
     group_of: Vec<u32>,

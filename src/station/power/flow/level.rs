@@ -1,12 +1,13 @@
 //! The merit order: how scarce power is, and the level at which a set of networks balances.
 //!
-//! As power gets scarcer the generators rise to full, charging stops, the batteries rise to full,
-//! and loads are shed from the lowest priority up. A network's surplus never falls along this
-//! order, which is all that `split` relies on.
+//! As power gets scarcer the generators rise to full, charging stops, and the batteries rise to
+//! full. Then each reserve in turn, from the lowest up, stops charging and rises to full. Last, loads
+//! are shed from the lowest priority up. A network's surplus never falls along this order, which is
+//! all that `split` relies on.
 
 use std::cmp::Ordering;
 
-use super::{Demand, Network};
+use super::{Demand, Network, Reserve};
 
 /// A point in the merit order, with the share that is in use of whatever is at the margin.
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +15,16 @@ pub(super) enum Level {
     Generating(f64),
     Charging(f64),
     Discharging(f64),
-    Shedding { priority: i32, served: f64 },
+    /// The reserves of this rank take and give these shares, of which one is 0.
+    Reserve {
+        rank: i32,
+        charge: f64,
+        discharge: f64,
+    },
+    Shedding {
+        priority: i32,
+        served: f64,
+    },
 }
 
 impl Level {
@@ -36,8 +46,18 @@ impl Level {
     pub(super) fn discharge(self) -> f64 {
         match self {
             Self::Discharging(share) => share,
-            Self::Shedding { .. } => 1.0,
+            Self::Reserve { .. } | Self::Shedding { .. } => 1.0,
             _ => 0.0,
+        }
+    }
+
+    /// The shares of their offers that the reserves of a rank give and take.
+    pub(super) fn reserve(self, asking: i32) -> (f64, f64) {
+        match self {
+            Self::Reserve { rank, charge, discharge } if asking == rank => (discharge, charge),
+            Self::Reserve { rank, .. } if asking < rank => (1.0, 0.0),
+            Self::Shedding { .. } => (1.0, 0.0),
+            _ => (0.0, 1.0),
         }
     }
 
@@ -66,12 +86,16 @@ const END: u32 = u32::MAX;
 pub(super) struct Sums {
     networks: Vec<Network>,
     demands: Vec<Demand>,
-    /// By network: the sum of its demands, and the first of them.
+    /// For each network, the sum of its demands and the index of the first of them.
     loads: Vec<(f64, u32)>,
-    /// By demand: the next of the same network.
+    /// For each demand, the index of the next of the same network.
     next: Vec<u32>,
-    /// Scratch: the demand of a set of networks at each priority, highest first.
+    /// Working memory for the demand of a set of networks at each priority, highest first.
     by_priority: Vec<(i32, f64)>,
+    /// In the order of their networks.
+    reserves: Vec<Reserve>,
+    /// Working memory for the reserves of a set of networks, summed for each rank, lowest first.
+    by_rank: Vec<Reserve>,
 }
 
 impl Sums {
@@ -80,9 +104,12 @@ impl Sums {
         &mut self,
         networks: &[Network],
         demands: &[Demand],
+        reserves: &[Reserve],
         mut changed: impl FnMut(u32),
     ) {
-        let alike = networks.len() == self.networks.len() && demands.len() == self.demands.len();
+        let alike = networks.len() == self.networks.len()
+            && demands.len() == self.demands.len()
+            && reserves.len() == self.reserves.len();
         for (index, network) in networks.iter().enumerate() {
             if !alike || *network != self.networks[index] {
                 changed(index as u32);
@@ -93,7 +120,12 @@ impl Sums {
                 changed(new.network);
                 changed(old.network);
             }
+            for (new, old) in reserves.iter().zip(&self.reserves).filter(|(new, old)| new != old) {
+                changed(new.network);
+                changed(old.network);
+            }
         }
+        reserves.clone_into(&mut self.reserves);
         networks.clone_into(&mut self.networks);
         demands.clone_into(&mut self.demands);
         self.loads.clear();
@@ -119,17 +151,33 @@ impl Sums {
         })
     }
 
+    fn reserves(&self, network: u32) -> impl Iterator<Item = &Reserve> {
+        let first = self.reserves.partition_point(|reserve| reserve.network < network);
+        self.reserves[first..].iter().take_while(move |reserve| reserve.network == network)
+    }
+
+    /// What a network's reserves give and take at a level.
+    pub(super) fn reserves_w(&self, network: u32, level: Level) -> (f64, f64) {
+        self.reserves(network).fold((0.0, 0.0), |(given_w, taken_w), reserve| {
+            let (discharge, charge) = level.reserve(reserve.rank);
+            (given_w + reserve.discharge_w * discharge, taken_w + reserve.charge_w * charge)
+        })
+    }
+
     /// What a network gives less what it takes, at a level.
     pub(super) fn surplus_w(&self, network: u32, level: Level) -> f64 {
         let Network { generation_w, discharge_w, charge_w } = self.network(network);
-        let load_w = self.loads[network as usize].0;
+        let (given_w, taken_w) = self.reserves_w(network, level);
+        let load_w = self.loads[network as usize].0 + taken_w;
         match level {
             Level::Generating(share) => generation_w * share - (load_w + charge_w),
             Level::Charging(share) => generation_w - (load_w + charge_w * share),
             Level::Discharging(share) => generation_w + discharge_w * share - load_w,
+            Level::Reserve { .. } => generation_w + discharge_w + given_w - load_w,
             Level::Shedding { .. } => {
                 let served = |demand: &Demand| demand.watts * level.served(demand.priority);
-                generation_w + discharge_w - self.demands(network).map(served).sum::<f64>()
+                generation_w + discharge_w + given_w
+                    - self.demands(network).map(served).sum::<f64>()
             }
         }
     }
@@ -144,7 +192,10 @@ impl Sums {
             all.charge_w += one.charge_w;
             load_w += self.loads[network as usize].0;
         }
-        let generated_w = all.generation_w + inflow_w;
+        // To the other batteries, reserves that charge are loads.
+        self.sum_reserves(part);
+        let (demand_w, generated_w) = (load_w, all.generation_w + inflow_w);
+        load_w += self.charge_from(0);
         if generated_w >= load_w + all.charge_w {
             Level::Generating(share(load_w + all.charge_w - inflow_w, all.generation_w))
         } else if generated_w >= load_w {
@@ -152,8 +203,44 @@ impl Sums {
         } else if generated_w + all.discharge_w >= load_w {
             Level::Discharging(share(load_w - generated_w, all.discharge_w))
         } else {
-            self.shed(part, generated_w + all.discharge_w)
+            self.call_on_reserves(part, generated_w + all.discharge_w, demand_w)
         }
+    }
+
+    fn sum_reserves(&mut self, part: &[u32]) {
+        let mut by_rank = std::mem::take(&mut self.by_rank);
+        by_rank.clear();
+        for reserve in part.iter().flat_map(|&network| self.reserves(network)) {
+            let at = by_rank.partition_point(|sum| sum.rank < reserve.rank);
+            match by_rank.get_mut(at).filter(|sum| sum.rank == reserve.rank) {
+                Some(sum) => {
+                    sum.discharge_w += reserve.discharge_w;
+                    sum.charge_w += reserve.charge_w;
+                }
+                None => by_rank.insert(at, *reserve),
+            }
+        }
+        self.by_rank = by_rank;
+    }
+
+    /// What the summed reserves can take, from the one at this index up.
+    fn charge_from(&self, index: usize) -> f64 {
+        self.by_rank[index..].iter().fold(0.0, |sum, reserve| sum + reserve.charge_w)
+    }
+
+    /// The level of a part whose generators and other batteries give `given_w`, which is too little
+    /// for its loads and reserves together.
+    fn call_on_reserves(&mut self, part: &[u32], mut given_w: f64, demand_w: f64) -> Level {
+        for (index, &Reserve { rank, discharge_w, charge_w, .. }) in self.by_rank.iter().enumerate()
+        {
+            let spare_w = given_w - (demand_w + self.charge_from(index + 1));
+            if spare_w + discharge_w >= 0.0 {
+                let (charge, discharge) = (share(spare_w, charge_w), share(-spare_w, discharge_w));
+                return Level::Reserve { rank, charge, discharge };
+            }
+            given_w += discharge_w;
+        }
+        self.shed(part, given_w)
     }
 
     fn shed(&mut self, part: &[u32], mut left_w: f64) -> Level {
@@ -174,6 +261,9 @@ impl Sums {
             }
             left_w -= watts;
         }
-        Level::Discharging(1.0)
+        // Only rounding made the power seem too little.
+        let all_in_use =
+            |last: &Reserve| Level::Reserve { rank: last.rank, charge: 0.0, discharge: 1.0 };
+        self.by_rank.last().map_or(Level::Discharging(1.0), all_in_use)
     }
 }

@@ -23,8 +23,8 @@ const SOFTNESS: f64 = 0.02;
 
 #[derive(Debug)]
 struct Branch {
-    /// The ways along it.
-    ways: Vec<u32>,
+    /// The arcs along the branch, in order.
+    arcs: Vec<u32>,
     /// The junctions where it starts and ends, as rows of the matrix.
     ends: [u32; 2],
     /// Its entry in the matrix. A plain ring, which ends where it starts, has none.
@@ -58,7 +58,8 @@ pub(super) struct Mesh {
     branches: Vec<Branch>,
     matrix: Laplacian,
     shifts: Vec<Shift>,
-    /// By row: what the shifts leave at the junction, and then the potentials that would clear it.
+    /// For each row, the imbalance that the shifts leave at its junction. A Newton step replaces
+    /// these by the potentials that would clear them.
     gap_w: Vec<f64>,
 }
 
@@ -67,43 +68,43 @@ impl Mesh {
     pub(super) fn new(links: impl Iterator<Item = (u32, [u32; 2])>) -> Self {
         let mut exits = BTreeMap::<u32, Vec<Exit>>::new();
         for (link, [low, high]) in links {
-            exits.entry(low).or_default().push(Exit { to: high, way: 2 * link });
-            exits.entry(high).or_default().push(Exit { to: low, way: 2 * link + 1 });
+            exits.entry(low).or_default().push(Exit { to: high, arc: 2 * link });
+            exits.entry(high).or_default().push(Exit { to: low, arc: 2 * link + 1 });
         }
         let mut junctions: Vec<u32> =
             exits.iter().filter(|(_, exits)| exits.len() > 2).map(|(&at, _)| at).collect();
         if junctions.is_empty() {
             junctions.extend(exits.keys().next());
         }
-        let (mut branches, mut ways_back) = (Vec::new(), BTreeSet::new());
+        let (mut branches, mut arcs_back) = (Vec::new(), BTreeSet::new());
         for (start, junction) in junctions.iter().enumerate() {
             for mut exit in exits[junction].iter().copied() {
-                if ways_back.contains(&exit.way) {
+                if arcs_back.contains(&exit.arc) {
                     continue;
                 }
-                let mut ways = Vec::new();
+                let mut arcs = Vec::new();
                 let end = loop {
-                    ways.push(exit.way);
+                    arcs.push(exit.arc);
                     if let Ok(end) = junctions.binary_search(&exit.to) {
                         break end;
                     }
                     let both = &exits[&exit.to];
-                    exit = both[usize::from(both[0].way == exit.way ^ 1)];
+                    exit = both[usize::from(both[0].arc == exit.arc ^ 1)];
                 };
-                ways_back.insert(exit.way ^ 1);
-                branches.push(Branch { ways, ends: [start as u32, end as u32], entry: None });
+                arcs_back.insert(exit.arc ^ 1);
+                branches.push(Branch { arcs, ends: [start as u32, end as u32], entry: None });
             }
         }
         let mut edges: Vec<_> = branches.iter().map(|branch| branch.ends).collect();
-        let matrix = Laplacian::new(junctions.len(), &mut edges);
-        for (branch, ends) in branches.iter_mut().zip(edges) {
-            (branch.ends, branch.entry) = (ends, matrix.entry(ends));
+        let (matrix, entries) = Laplacian::new(junctions.len(), &mut edges);
+        for ((branch, ends), entry) in branches.iter_mut().zip(edges).zip(entries) {
+            (branch.ends, branch.entry) = (ends, entry);
         }
         let shifts = Vec::with_capacity(branches.len());
         Self { branches, matrix, shifts, gap_w: vec![0.0; junctions.len()] }
     }
 
-    /// Replaces the flow over the loose links by the least one with the same effect.
+    /// Replaces the flow over the reroutable links by the least one with the same effect.
     pub(super) fn spread(&mut self, links: &mut [Link]) {
         let tolerance_w = TOLERANCE * self.list_shifts(links);
         for _ in 0..MAX_STEPS {
@@ -114,9 +115,9 @@ impl Mesh {
             self.step(SOFTNESS * worst_w);
         }
         for shift in &self.shifts {
-            for &way in &self.branches[shift.branch].ways {
-                let link = &mut links[way as usize / 2];
-                link.push(way, shift.after(0.0));
+            for &arc in &self.branches[shift.branch].arcs {
+                let link = &mut links[arc as usize / 2];
+                link.push(arc, shift.after(0.0));
                 if link.flow_w.abs() <= tolerance_w {
                     link.flow_w = 0.0;
                 }
@@ -124,30 +125,31 @@ impl Mesh {
         }
     }
 
-    /// Lists the branches that are loose all along, at potentials of 0. Returns their largest flow.
+    /// Lists the branches that are reroutable all along, at potentials of 0. Returns their largest
+    /// flow.
     fn list_shifts(&mut self, links: &[Link]) -> f64 {
         self.shifts.clear();
         let mut largest_w = 0.0;
-        for (branch, Branch { ways, ends, .. }) in self.branches.iter().enumerate() {
-            if !ways.iter().all(|&way| links[way as usize / 2].loose) {
+        for (branch, Branch { arcs, ends, .. }) in self.branches.iter().enumerate() {
+            if !arcs.iter().all(|&arc| links[arc as usize / 2].reroutable) {
                 continue;
             }
             let (mut min_w, mut max_w, mut sum_w) = (f64::NEG_INFINITY, f64::INFINITY, 0.0);
-            for &way in ways {
-                let (link, sign) = (links[way as usize / 2], sign_of(way));
+            for &arc in arcs {
+                let (link, sign) = (links[arc as usize / 2], sign_of(arc));
                 let [a, b] = [link.min_w, link.max_w].map(|limit_w| sign * (limit_w - link.flow_w));
                 (min_w, max_w) = (a.min(b).max(min_w), a.max(b).min(max_w));
                 sum_w += sign * link.flow_w;
                 largest_w = link.flow_w.abs().max(largest_w);
             }
-            let (ends, links) = (ends.map(|end| end as usize), ways.len() as f64);
+            let (ends, links) = (ends.map(|end| end as usize), arcs.len() as f64);
             let wanted_w = -sum_w / links;
             self.shifts.push(Shift { branch, ends, links, min_w, max_w, wanted_w, step_w: 0.0 });
         }
         largest_w
     }
 
-    /// Fills `gap_w`, and returns the largest.
+    /// Works out the imbalance at each junction into `gap_w`, and returns the largest.
     fn measure_gaps(&mut self) -> f64 {
         self.gap_w.fill(0.0);
         for shift in &self.shifts {

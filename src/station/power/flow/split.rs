@@ -1,7 +1,7 @@
 //! Finds each network's level, by splitting a group at its bottlenecks.
 //!
 //! A *part* is first given the one level at which it balances as a whole. If its links can carry
-//! every surplus to a lack, that is the answer. If not, they have a minimum cut, with the better
+//! every surplus to a deficit, that is the answer. If not, they have a minimum cut, with the better
 //! supplied networks on one side. The links of that cut are full towards the other side in the
 //! final answer too, so they are fixed, and the pieces are solved again, each by itself.
 //!
@@ -11,12 +11,13 @@
 use super::layout::{Exit, Layout};
 use super::level::{Level, Sums};
 
-/// Sweeps that change direction finish soonest, but only sweeps in one direction are sure to.
+/// How many sweeps alternate in direction. Those finish soonest, but only sweeps in one direction
+/// are sure to finish.
 const ALTERNATING_SWEEPS: u32 = 32;
 
 const UNREACHED: u32 = u32::MAX;
 
-/// The flow over one link, positive along its first way.
+/// The flow over one link, positive along its first arc.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Link {
     pub flow_w: f64,
@@ -25,28 +26,28 @@ pub(super) struct Link {
     /// Whether it lies in a cut.
     cut: bool,
     /// Whether it lies in a finished part with a loop, where another flow might do as well.
-    pub loose: bool,
+    pub reroutable: bool,
 }
 
 impl Link {
-    /// Moves as much as fits of `watts`, of either sign, along a way. Returns what is left.
-    pub(super) fn push(&mut self, way: u32, watts: f64) -> f64 {
-        let sign = sign_of(way);
+    /// Moves as much as fits of `watts`, of either sign, along an arc. Returns what is left.
+    pub(super) fn push(&mut self, arc: u32, watts: f64) -> f64 {
+        let sign = sign_of(arc);
         let wanted_w = self.flow_w + sign * watts;
         self.flow_w = wanted_w.max(self.min_w).min(self.max_w);
         sign * (wanted_w - self.flow_w)
     }
 
-    /// Whether a little more, with the sign of `sign`, fits along a way.
-    fn has_room(&self, way: u32, sign: f64) -> bool {
-        let limit_w = if sign_of(way) == sign { self.max_w } else { self.min_w };
+    /// Whether a little more, with the sign of `sign`, fits along an arc.
+    fn has_room(&self, arc: u32, sign: f64) -> bool {
+        let limit_w = if sign_of(arc) == sign { self.max_w } else { self.min_w };
         !self.cut && self.flow_w != limit_w
     }
 }
 
-/// 1 for a link's first way, and -1 for its second.
-pub(super) fn sign_of(way: u32) -> f64 {
-    if way & 1 == 0 { 1.0 } else { -1.0 }
+/// 1 for a link's first arc, and -1 for its second.
+pub(super) fn sign_of(arc: u32) -> f64 {
+    if arc & 1 == 0 { 1.0 } else { -1.0 }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,11 +55,12 @@ struct Node {
     level: Level,
     /// What the cut links bring in, less what they take out.
     inflow_w: f64,
-    /// The surplus that has found no way out, or, if negative, the lack.
+    /// The surplus that has found no way out, or, if negative, the deficit.
     excess_w: f64,
-    /// The way to its parent in the part's spanning tree.
+    /// The arc to its parent in the part's spanning tree.
     up: Exit,
-    /// Links from the nearest root of a sweep. Afterwards, `UNREACHED` marks one side of the cut.
+    /// How many links lie between the network and the nearest root of a sweep. Afterwards,
+    /// `UNREACHED` marks one side of the cut.
     depth: u32,
     gathered: bool,
 }
@@ -70,7 +72,7 @@ pub(super) struct Splitter {
     /// The networks of this round's parts, and of the next round's.
     round: Vec<u32>,
     next_round: Vec<u32>,
-    /// The part in hand, each network after its parent.
+    /// The part that is being solved, each network after its parent.
     part: Vec<u32>,
     queue: Vec<u32>,
 }
@@ -82,7 +84,7 @@ impl Splitter {
             level: Level::Generating(0.0),
             inflow_w: 0.0,
             excess_w: 0.0,
-            up: Exit { to: 0, way: 0 },
+            up: Exit { to: 0, arc: 0 },
             depth: 0,
             gathered: false,
         };
@@ -93,7 +95,7 @@ impl Splitter {
             min_w: -back_w,
             max_w,
             cut: false,
-            loose: false,
+            reroutable: false,
         }));
         for list in [&mut self.round, &mut self.next_round, &mut self.part, &mut self.queue] {
             list.clear();
@@ -105,8 +107,8 @@ impl Splitter {
         self.nodes[network as usize].level
     }
 
-    pub(super) fn flow_w(&self, way: u32) -> f64 {
-        sign_of(way) * self.links[way as usize / 2].flow_w
+    pub(super) fn flow_w(&self, arc: u32) -> f64 {
+        sign_of(arc) * self.links[arc as usize / 2].flow_w
     }
 
     pub(super) fn links_mut(&mut self) -> &mut [Link] {
@@ -122,8 +124,8 @@ impl Splitter {
         for &network in group {
             self.nodes[network as usize].inflow_w = 0.0;
             for exit in layout.exits(network) {
-                let link = &mut self.links[exit.way as usize / 2];
-                (link.cut, link.loose) = (false, false);
+                let link = &mut self.links[exit.arc as usize / 2];
+                (link.cut, link.reroutable) = (false, false);
             }
         }
         self.next_round.extend_from_slice(group);
@@ -156,8 +158,8 @@ impl Splitter {
             self.next_round.extend_from_slice(&self.part);
         } else if looped {
             for exit in self.part.iter().flat_map(|&network| layout.exits(network)) {
-                let link = &mut self.links[exit.way as usize / 2];
-                link.loose = !link.cut;
+                let link = &mut self.links[exit.arc as usize / 2];
+                link.reroutable = !link.cut;
             }
         }
     }
@@ -168,33 +170,33 @@ impl Splitter {
         self.part.clear();
         self.part.push(root);
         self.nodes[root as usize].gathered = true;
-        let (mut inflow_w, mut ways, mut done) = (0.0, 0, 0);
+        let (mut inflow_w, mut arcs, mut done) = (0.0, 0, 0);
         while let Some(&at) = self.part.get(done) {
             done += 1;
             inflow_w += self.nodes[at as usize].inflow_w;
             for exit in layout.exits(at) {
-                let link = &mut self.links[exit.way as usize / 2];
+                let link = &mut self.links[exit.arc as usize / 2];
                 if link.cut {
                     continue;
                 }
                 link.flow_w = 0.0;
-                ways += 1;
+                arcs += 1;
                 let node = &mut self.nodes[exit.to as usize];
                 if !node.gathered {
                     node.gathered = true;
-                    node.up = Exit { to: at, way: exit.way ^ 1 };
+                    node.up = Exit { to: at, arc: exit.arc ^ 1 };
                     self.part.push(exit.to);
                 }
             }
         }
-        (inflow_w, ways >= 2 * done)
+        (inflow_w, arcs >= 2 * done)
     }
 
     /// Hands each excess towards the root as far as it fits. In a tree that is a maximum flow.
     fn route_along_tree(&mut self) {
         for &network in self.part[1..].iter().rev() {
             let Node { up, excess_w, .. } = self.nodes[network as usize];
-            let left_w = self.links[up.way as usize / 2].push(up.way, excess_w);
+            let left_w = self.links[up.arc as usize / 2].push(up.arc, excess_w);
             self.nodes[network as usize].excess_w = left_w;
             self.nodes[up.to as usize].excess_w += excess_w - left_w;
         }
@@ -232,7 +234,7 @@ impl Splitter {
         for index in 0..self.queue.len() {
             let network = self.queue[index];
             for &exit in layout.exits(network) {
-                if !self.links[exit.way as usize / 2].cut
+                if !self.links[exit.arc as usize / 2].cut
                     && self.nodes[exit.to as usize].depth == UNREACHED
                 {
                     self.cut(network, exit);
@@ -261,7 +263,7 @@ impl Splitter {
             for exit in layout.exits(at) {
                 let node = &mut self.nodes[exit.to as usize];
                 if node.depth == UNREACHED
-                    && self.links[exit.way as usize / 2].has_room(exit.way, sign)
+                    && self.links[exit.arc as usize / 2].has_room(exit.arc, sign)
                 {
                     node.depth = depth;
                     found |= sign * node.excess_w < 0.0;
@@ -283,10 +285,10 @@ impl Splitter {
                 if sign * excess_w >= 0.0 {
                     break;
                 }
-                let link = &mut self.links[exit.way as usize / 2];
+                let link = &mut self.links[exit.arc as usize / 2];
                 let nearer = &mut self.nodes[exit.to as usize];
                 if nearer.depth == depth - 1 && !link.cut {
-                    let left_w = link.push(exit.way, excess_w);
+                    let left_w = link.push(exit.arc, excess_w);
                     nearer.excess_w += excess_w - left_w;
                     excess_w = left_w;
                 }
@@ -296,8 +298,8 @@ impl Splitter {
     }
 
     fn cut(&mut self, from: u32, exit: Exit) {
-        let flow_w = self.flow_w(exit.way);
-        self.links[exit.way as usize / 2].cut = true;
+        let flow_w = self.flow_w(exit.arc);
+        self.links[exit.arc as usize / 2].cut = true;
         self.nodes[from as usize].inflow_w -= flow_w;
         self.nodes[exit.to as usize].inflow_w += flow_w;
     }

@@ -3,7 +3,7 @@
 mod oracle;
 mod properties;
 
-use super::{Demand, Network, PowerFlow, Transformer};
+use super::{Demand, Network, PowerFlow, Reserve, Transformer};
 
 const NO_LIMIT: f64 = f64::INFINITY;
 
@@ -11,6 +11,7 @@ const NO_LIMIT: f64 = f64::INFINITY;
 struct Grid {
     networks: Vec<Network>,
     demands: Vec<Demand>,
+    reserves: Vec<Reserve>,
     transformers: Vec<Transformer>,
 }
 
@@ -31,21 +32,27 @@ impl Grid {
         Self {
             networks: networks.iter().map(network).collect(),
             demands: demands.iter().map(demand).collect(),
+            reserves: Vec::new(),
             transformers: transformers.iter().map(transformer).collect(),
         }
     }
 
     fn solve_with(&self, flow: &mut PowerFlow) -> Answer {
-        flow.solve(&self.networks, &self.demands, &self.transformers);
+        flow.solve(&self.networks, &self.demands, &self.reserves, &self.transformers);
         let each = |watts: &dyn Fn(u32, &Network) -> f64| {
             self.networks.iter().zip(0..).map(|(network, n)| watts(n, network)).collect()
         };
         let served = |d: &Demand| d.watts * flow.served(d.network, d.priority);
+        let from_reserve = |reserve: &Reserve| {
+            let (discharge, charge) = flow.reserve(reserve.network, reserve.rank);
+            reserve.discharge_w * discharge - reserve.charge_w * charge
+        };
         Answer {
             generated: each(&|n, network| network.generation_w * flow.generation(n)),
             discharged: each(&|n, network| network.discharge_w * flow.discharge(n)),
             charged: each(&|n, network| network.charge_w * flow.charge(n)),
             served: self.demands.iter().map(served).collect(),
+            from_reserves: self.reserves.iter().map(from_reserve).collect(),
             passed: flow.passed_w().to_vec(),
             carried: flow.carried_w().to_vec(),
         }
@@ -63,6 +70,8 @@ struct Answer {
     discharged: Vec<f64>,
     charged: Vec<f64>,
     served: Vec<f64>,
+    /// What each reserve gives, which is negative if it charges.
+    from_reserves: Vec<f64>,
     passed: Vec<f64>,
     carried: Vec<f64>,
 }

@@ -3,11 +3,11 @@
 use rand_core::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::{Answer, Grid, NO_LIMIT, PowerFlow, assert_within, oracle};
+use super::{Answer, Demand, Grid, NO_LIMIT, Network, PowerFlow, Reserve, assert_within, oracle};
 
-struct Dice(Pcg64Mcg);
+struct TestRng(Pcg64Mcg);
 
-impl Dice {
+impl TestRng {
     fn new(seed: u64) -> Self {
         Self(Pcg64Mcg::seed_from_u64(seed))
     }
@@ -52,12 +52,25 @@ impl Dice {
     }
 }
 
-fn grids(count: u64, most: u32) -> impl Iterator<Item = (Grid, Dice)> {
-    (0..count).map(Dice::new).map(move |mut dice| (dice.grid(most), dice))
+fn grids(count: u64, most: u32) -> impl Iterator<Item = (Grid, TestRng)> {
+    (0..count).map(TestRng::new).map(move |mut rng| (rng.grid(most), rng))
 }
 
-fn small_and_large() -> impl Iterator<Item = (Grid, Dice)> {
-    grids(2000, 10).chain(grids(100, 200))
+fn small_and_large() -> impl Iterator<Item = (Grid, TestRng)> {
+    grids(2000, 10).chain(grids(100, 200)).chain(tangles())
+}
+
+/// Grids so large and dense that their potentials are approximated.
+fn tangles() -> impl Iterator<Item = (Grid, TestRng)> {
+    (0..4).map(TestRng::new).map(|mut rng| {
+        let networks: Vec<_> = (0..400).map(|_| [rng.watts(), 0.0, 0.0]).collect();
+        let demands: Vec<_> = (0..400).map(|network| (network, 0, rng.watts())).collect();
+        let limited = rng.below(2) == 0;
+        let transformers: Vec<_> = (0..1600)
+            .map(|index| (index / 4, rng.below(400), if limited { rng.watts() } else { NO_LIMIT }))
+            .collect();
+        (Grid::new(&networks, &demands, &transformers), rng)
+    })
 }
 
 fn rounding_w(answer: &Answer) -> f64 {
@@ -72,6 +85,48 @@ fn shares_match_the_oracle() {
         assert_within(&got.generated, &want.generated, 1e-8);
         assert_within(&got.discharged, &want.discharged, 1e-8);
         assert_within(&got.charged, &want.charged, 1e-8);
+    }
+}
+
+/// A battery makes the same offer as a generator beside loads that would take its power back and
+/// charge it too. Those loads come below all real ones, in the order of the reserves.
+#[test]
+fn reserves_fare_as_the_oracle_says_of_equivalent_loads() {
+    let mut used = PowerFlow::default();
+    for (mut grid, mut rng) in grids(1500, 6) {
+        for network in 0..grid.networks.len() as u32 {
+            for _ in 0..rng.below(3) {
+                let (rank, discharge_w, charge_w) =
+                    (1 + rng.below(3) as i32, rng.watts(), rng.watts());
+                grid.reserves.push(Reserve { network, rank, discharge_w, charge_w });
+            }
+        }
+        // Each rank is two loads: refilling what it gave comes before charging it further.
+        let mut as_loads = Grid { reserves: Vec::new(), ..grid.clone() };
+        let mut generation_w: Vec<_> = grid.networks.iter().map(|own| own.generation_w).collect();
+        let lowest = (0..).zip(&grid.networks).map(|(network, own)| Reserve {
+            network,
+            rank: 0,
+            discharge_w: own.discharge_w,
+            charge_w: own.charge_w,
+        });
+        for Reserve { network, rank, discharge_w, charge_w } in
+            grid.reserves.iter().copied().chain(lowest)
+        {
+            generation_w[network as usize] += discharge_w;
+            for (priority, watts) in [(2 * rank - 20, charge_w), (2 * rank - 19, discharge_w)] {
+                as_loads.demands.push(Demand { network, priority, watts });
+            }
+        }
+        for (network, generation_w) in as_loads.networks.iter_mut().zip(generation_w) {
+            *network = Network { generation_w, ..Network::default() };
+        }
+        let (got, want) = (grid.solve_with(&mut used), oracle::solve(&as_loads).served);
+        let (served, stored) = want.split_at(grid.demands.len());
+        let given = |(own, got): (&Reserve, &[f64])| own.discharge_w - got[0] - got[1];
+        let from_reserves: Vec<_> = grid.reserves.iter().zip(stored.chunks(2)).map(given).collect();
+        assert_within(&got.served, served, 1e-8);
+        assert_within(&got.from_reserves, &from_reserves, 1e-8);
     }
 }
 
@@ -117,9 +172,9 @@ fn power_never_circles_or_runs_from_battery_to_battery() {
 
 #[test]
 fn the_order_of_transformers_changes_no_bit() {
-    for (mut grid, mut dice) in small_and_large() {
+    for (mut grid, mut rng) in small_and_large() {
         let mut want = grid.solve();
-        let order = dice.order(grid.transformers.len());
+        let order = rng.order(grid.transformers.len());
         grid.transformers = order.iter().map(|&t| grid.transformers[t]).collect();
         want.passed = order.iter().map(|&t| want.passed[t]).collect();
         assert_eq!(format!("{:?}", grid.solve()), format!("{want:?}"));
@@ -128,8 +183,8 @@ fn the_order_of_transformers_changes_no_bit() {
 
 #[test]
 fn the_numbering_of_networks_changes_only_the_rounding() {
-    for (grid, mut dice) in small_and_large() {
-        let number = dice.order(grid.networks.len());
+    for (grid, mut rng) in small_and_large() {
+        let number = rng.order(grid.networks.len());
         let renumber = |network: &mut u32| *network = number[*network as usize] as u32;
         let mut other = grid.clone();
         grid.networks.iter().zip(&number).for_each(|(network, &n)| other.networks[n] = *network);
@@ -150,16 +205,16 @@ fn the_numbering_of_networks_changes_only_the_rounding() {
 #[test]
 fn what_was_solved_before_changes_no_bit() {
     let mut used = PowerFlow::default();
-    for (mut grid, mut dice) in grids(300, 20) {
+    for (mut grid, mut rng) in grids(300, 20).chain(tangles().take(1)) {
         for _ in 0..10 {
             assert_eq!(format!("{:?}", grid.solve_with(&mut used)), format!("{:?}", grid.solve()));
-            let network = dice.below(grid.networks.len() as u32);
-            match (dice.below(6), grid.demands.first_mut(), grid.transformers.first_mut()) {
-                (0, Some(demand), _) => demand.watts = dice.watts(),
+            let network = rng.below(grid.networks.len() as u32);
+            match (rng.below(6), grid.demands.first_mut(), grid.transformers.first_mut()) {
+                (0, Some(demand), _) => demand.watts = rng.watts(),
                 (1, Some(demand), _) => demand.network = network,
                 (2, Some(_), _) => drop(grid.demands.pop()),
-                (3, _, Some(transformer)) => transformer.max_w = dice.watts(),
-                _ => grid.networks[network as usize].generation_w = dice.watts(),
+                (3, _, Some(transformer)) => transformer.max_w = rng.watts(),
+                _ => grid.networks[network as usize].generation_w = rng.watts(),
             }
         }
     }
