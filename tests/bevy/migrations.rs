@@ -2,9 +2,9 @@
 
 use bevy_app::App;
 use bevy_ecs::prelude::*;
-use bevy_simloop::Harness;
 use bevy_simloop::commands::Release;
 use bevy_simloop::prelude::*;
+use bevy_simloop::{Harness, SavedPart};
 use serde::{Deserialize, Serialize};
 
 use crate::checks::*;
@@ -95,6 +95,32 @@ fn migrations_chain() {
     });
     load(&old, &mut new).unwrap();
     assert_eq!((crops(&new), new.get::<Vault>().0), (vec![111, 2, 103], 15));
+}
+
+#[test]
+fn migrations_of_parts_chain() {
+    #[derive(Resource)]
+    struct Level<const VERSION: u8>(u32);
+    impl<const VERSION: u8> SavedPart for Level<VERSION> {
+        type Saved = u32;
+        fn save(world: &World) -> Option<impl Serialize> {
+            world.get_resource::<Self>().map(|level| level.0)
+        }
+        fn restore(world: &mut World, saved: Option<u32>) {
+            world.insert_resource(Self(saved.unwrap_or_default()));
+        }
+    }
+    let mut new = sim(|app| {
+        app.save_part::<Level<3>>("third")
+            .migrate_part::<u32, Level<2>>("first", |old| old + 1)
+            .migrate_from_part::<Level<2>, Level<3>>("second", |old| old * 10);
+    });
+    let first = sim(|app| _ = app.insert_resource(Level::<1>(4)).save_part::<Level<1>>("first"));
+    load(&first, &mut new).unwrap();
+    assert_eq!(new.get::<Level<3>>().0, 50);
+    let second = sim(|app| _ = app.insert_resource(Level::<2>(7)).save_part::<Level<2>>("second"));
+    load(&second, &mut new).unwrap();
+    assert_eq!(new.get::<Level<3>>().0, 70);
 }
 
 #[test]

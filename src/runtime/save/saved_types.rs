@@ -112,11 +112,20 @@ pub trait SaveAppExt: Sealed {
         merge: impl Fn(Old, Option<R>) -> R + Send + Sync + 'static,
     ) -> &mut Self;
 
-    /// Reads a part that was saved under `old_key`, and converts it to the part `P`.
+    /// Reads a part that was saved under `old_key`, and converts it to the part `P`. If `P` is no
+    /// longer saved either, [`migrate_from_part`](Self::migrate_from_part) goes on from there.
     fn migrate_part<Old: DeserializeOwned, P: SavedPart>(
         &mut self,
         old_key: &'static str,
         convert: impl Fn(Old) -> P::Saved + Send + Sync + 'static,
+    ) -> &mut Self;
+
+    /// Like [`migrate_part`](Self::migrate_part), but it names the part that was saved under
+    /// `old_key`. So it also converts what other migrations have made into an `Old`.
+    fn migrate_from_part<Old: SavedPart, P: SavedPart>(
+        &mut self,
+        old_key: &'static str,
+        convert: impl Fn(Old::Saved) -> P::Saved + Send + Sync + 'static,
     ) -> &mut Self;
 
     /// Lets a load skip `old_key`. Otherwise a save with a part that the app doesn't know is
@@ -237,6 +246,16 @@ impl SaveAppExt for App {
         convert: impl Fn(Old) -> P::Saved + Send + Sync + 'static,
     ) -> &mut Self {
         retire(self, old_key, Retired::Migrated(migrations::of_part::<Old, P>(convert)))
+    }
+
+    fn migrate_from_part<Old: SavedPart, P: SavedPart>(
+        &mut self,
+        old_key: &'static str,
+        convert: impl Fn(Old::Saved) -> P::Saved + Send + Sync + 'static,
+    ) -> &mut Self {
+        let (from, convert) = (TypeId::of::<Old>(), move |old, _| convert(old));
+        let migration = migrations::of_value::<Old::Saved, P>(from, false, convert);
+        retire(self, old_key, Retired::Migrated(migration))
     }
 
     fn drop_saved(&mut self, old_key: &'static str) -> &mut Self {
