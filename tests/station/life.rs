@@ -130,6 +130,16 @@ fn a_death_is_told_once_with_its_cause() {
     }
 }
 
+#[test]
+fn a_body_that_a_scenario_starts_with_need_not_be_told_of() {
+    let body =
+        |x, told| format!("{{ kind = 'crew', at = [{x}, 1], health = 0, death_told = {told} }}");
+    let things = format!("thing = [{}, {}]", body(1, true), body(2, false));
+    let mut rig = Rig::with(&row("..", &things), &Heard::<Died>::listen);
+    let deaths = Heard::<Died>::take(rig.ticks(3));
+    assert_eq!(Vec::from_iter(deaths.iter().map(|death| death.at)), [Pos::new(2, 1, 0)]);
+}
+
 const FOOD: &str = "{ kind = 'food', name = 'f', at = [1, 1], shelf_life_s = 100 }";
 
 #[test]
