@@ -15,7 +15,7 @@ pub struct Scene {
 }
 
 /// The rows of the benchmark.
-pub const SCENES: [Scene; 12] = [
+pub const SCENES: [Scene; 13] = [
     Scene { name: "tangled-transformers", size: 500, text: tangled_transformers, status: 0 },
     Scene { name: "expected-sensors", size: 1000, text: expected_sensors, status: 0 },
     Scene { name: "expectation-each-tick", size: 4000, text: expectation_each_tick, status: 0 },
@@ -27,6 +27,7 @@ pub const SCENES: [Scene; 12] = [
     Scene { name: "inline-events", size: 10_000, text: inline_events, status: 0 },
     Scene { name: "event-tables", size: 10_000, text: event_tables, status: 0 },
     Scene { name: "named-events", size: 10_000, text: named_events, status: 0 },
+    Scene { name: "many-counts", size: 1000, text: many_counts, status: 0 },
     Scene { name: "thin-map", size: 209_715, text: thin_map, status: 0 },
 ];
 
@@ -131,6 +132,16 @@ pub fn event_tables(count: u64) -> String {
 pub fn named_events(count: u64) -> String {
     let event = |tick| format!("tick = {tick}, do = 'set', name = 'sensor-0', at = [1, 1]");
     format!("ticks = 10\n{ROOM}{}{}", sensors(1), list("event", (0..count).map(event)))
+}
+
+/// Entries that each scatter two sensors, over as many rooms of 20 cells.
+pub fn many_counts(count: u64) -> String {
+    let room = format!("#######\\n{}#######", "#.....#\\n".repeat(4));
+    let things = list("thing", (0..count).map(|_| "kind = 'sensor', count = 2".to_owned()));
+    format!(
+        "ticks = 1\nstation = {{ layout = \"{room}\", repeat = [{}, 10] }}\n{things}",
+        count / 10
+    )
 }
 
 /// A row of floor cells, each alone in space.

@@ -60,8 +60,8 @@ pub(super) fn plugin(app: &mut App) {
         .add_observer(clear);
 }
 
-fn find_zones(mut atmosphere: ResMut<Atmosphere>) {
-    atmosphere.rebuild_zones();
+fn find_zones(mut atmosphere: ResMut<Atmosphere>, pool: Res<Pool>) {
+    atmosphere.rebuild_zones_on(&pool);
 }
 
 fn mix(

@@ -18,6 +18,7 @@ mod edit;
 mod enclosure;
 mod equalise;
 mod fire;
+mod floors;
 mod flow;
 mod grid;
 mod halo;
@@ -46,6 +47,7 @@ mod wind;
 mod zones;
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use bevy_ecs::prelude::Resource;
 
@@ -108,6 +110,8 @@ pub struct Atmosphere {
     zones: zones::Zones,
     fire: fire::Fire,
     tile_log: tile_log::TileLog,
+    /// Counted when first needed, and again after a floor has come or gone.
+    floor_counts: OnceLock<floors::FloorCounts>,
     flow: FlowModel,
     winds: wind::Winds,
     wall_pass: Option<Box<walls::WallPass>>,
@@ -130,6 +134,7 @@ impl Atmosphere {
             zones: zones::Zones::default(),
             fire: fire::Fire::default(),
             tile_log: tile_log::TileLog::default(),
+            floor_counts: OnceLock::new(),
             flow: FlowModel::Instant,
             winds: wind::Winds::default(),
             wall_pass: None,

@@ -155,11 +155,11 @@ impl Pipes {
 
     /// The network of the pipe at `at`, if there is one.
     pub fn network(&self, at: Pos) -> Option<PipeNetwork<'_>> {
-        let vessel = self.vessel(at)?;
-        Some(PipeNetwork {
-            contents: &self.contents[vessel as usize],
-            first: self.lattice.first(vessel),
-        })
+        self.vessel(at).map(|vessel| self.network_of(vessel))
+    }
+
+    pub(super) fn network_of(&self, vessel: u32) -> PipeNetwork<'_> {
+        PipeNetwork { contents: &self.contents[vessel as usize], first: self.lattice.first(vessel) }
     }
 
     /// How many networks there are.

@@ -123,7 +123,11 @@ impl Chunk {
     }
 
     pub fn pos(&self, cell: usize) -> Pos {
-        let Pos { x, y, z } = self.origin;
+        Self::pos_in(self.origin, cell)
+    }
+
+    /// The position of a cell in the chunk with this origin.
+    pub fn pos_in(Pos { x, y, z }: Pos, cell: usize) -> Pos {
         Pos::new(x + (cell % SIDE) as i32, y + (cell / SIDE) as i32, z)
     }
 

@@ -1,13 +1,16 @@
 //! Building the map, editing it, and moving gas in and out of cells. All but set-up conserves.
 
+use std::array::from_fn;
+
 use super::air::Air;
-use super::cells::{Cells, STEPS};
+use super::cells::Cells;
 use super::chunk::Chunk;
 use super::grid::{CellId, VOID};
 use super::table::GasTable;
 use super::tile::Tile;
 use super::tile_log::TileChanged;
 use super::{Atmosphere, CELL_VOLUME_L};
+use crate::Pool;
 use crate::station::pos::Pos;
 
 /// The origin of each chunk that a box touches, in order.
@@ -66,6 +69,7 @@ impl Atmosphere {
             self.zones.note_edit(id);
         }
         self.rebuild_zones();
+        self.zones.free_scratch();
     }
 
     /// Replaces the air of every floor, door and hatch in the box between two corners, both
@@ -133,14 +137,15 @@ impl Atmosphere {
             return;
         }
         self.tile_log.note(TileChanged { at: pos, from: old, to: tile });
+        if old == Tile::Floor || tile == Tile::Floor {
+            self.floor_counts.take();
+        }
         let (origin, cell) = Chunk::locate(pos);
         let id = match self.grid.cell(pos).split().0 {
             VOID => self.grid.insert(Chunk::new(origin)),
             id => id,
         };
-        let around = STEPS.map(|[dx, dy, dz]| {
-            pos.offset(dx, dy, dz).map_or(CellId::VOID, |pos| self.grid.cell(pos))
-        });
+        let around: [CellId; 6] = from_fn(|face| self.grid.beside(CellId::new(id, cell), face));
         // A door that opens or shuts is by far the most common edit, and needs no look at its gas.
         let keeps_air = old.holds_gas() && tile.holds_gas();
         let mut air = if keeps_air { Air::EMPTY } else { self.grid.chunks[id].held(cell) };
@@ -189,7 +194,12 @@ impl Atmosphere {
     /// Brings zones up to date after edits. Whatever needs them does this itself; call it to
     /// choose when the cost is paid. It changes no result.
     pub fn rebuild_zones(&mut self) {
-        self.zones.rebuild(&mut self.grid);
+        self.rebuild_zones_on(&Pool::new(1));
+    }
+
+    /// Like [`rebuild_zones`](Self::rebuild_zones), in parallel.
+    pub(in crate::station) fn rebuild_zones_on(&mut self, pool: &Pool) {
+        self.zones.rebuild(pool, &mut self.grid);
     }
 
     /// Sets the air around the station, as one cell's worth, and wakes everything. Under 1e-6 mol

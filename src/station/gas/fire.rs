@@ -84,7 +84,7 @@ impl Atmosphere {
         if self.fire.watched.ids().is_empty() {
             return;
         }
-        self.rebuild_zones();
+        self.rebuild_zones_on(pool);
         let Self { table, grid, zones, fire, ledger, .. } = self;
         fire.watched.retain(|id| {
             let chunk = &grid.chunks[id];

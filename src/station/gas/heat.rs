@@ -56,7 +56,7 @@ impl Atmosphere {
     }
 
     fn heat_chunks(&mut self, pool: &Pool, sums: &[HeatSums], least_kpa: f64) {
-        self.rebuild_zones();
+        self.rebuild_zones_on(pool);
         let Self { table, grid, zones, heated, ledger, fire, .. } = self;
         heated.sort();
         let booked = Mutex::new(0i128);

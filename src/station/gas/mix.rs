@@ -33,7 +33,7 @@ impl Atmosphere {
     /// If `dt_s` is not above 0.
     pub fn mix(&mut self, pool: &Pool, dt_s: f64, leaks: &[(CellId, f64)]) {
         assert!(dt_s > 0.0, "a tick should take some time, not {dt_s} s");
-        self.rebuild_zones();
+        self.rebuild_zones_on(pool);
         self.pass_heat(pool, dt_s);
         self.open_holes(pool, leaks);
         self.ready_chunks();
@@ -132,7 +132,7 @@ impl Atmosphere {
     /// Runs only the diffusion of [`mix`](Self::mix), for measuring it. Nothing falls asleep, and
     /// [`pressures`](Self::pressures) is out of date until the next `mix`.
     pub fn diffuse(&mut self, pool: &Pool) {
-        self.rebuild_zones();
+        self.rebuild_zones_on(pool);
         self.zones.list_awake(pool, &self.grid.chunks);
         self.ready_chunks();
         self.mix_small(pool, None, None);

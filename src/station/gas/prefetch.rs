@@ -15,6 +15,7 @@ use super::grid::{CellId, Grid};
 use super::lanes::Isa;
 use super::zones::{Zone, ZoneId};
 use crate::Pool;
+use crate::station::pos::Pos;
 
 /// The bytes of a cache line. In a plane, one line holds two groups of four cells.
 const LINE: usize = 64;
@@ -193,6 +194,12 @@ impl Air {
 }
 
 impl Atmosphere {
+    /// Prefetches what tells a door from a floor, for the chunk of a position.
+    #[inline]
+    pub(in crate::station) fn prefetch_tiles(&self, pool: &Pool, at: Pos) {
+        pool.prefetch(&self.grid.chunks[self.cell(at).split().0].doors);
+    }
+
     /// Prefetches the pressures of a small zone, and with `air` all that it holds.
     pub(in crate::station) fn prefetch_zone(&self, pool: &Pool, zone: ZoneId, air: bool) {
         let Grid { chunks, pressures, .. } = &self.grid;

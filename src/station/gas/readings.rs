@@ -61,6 +61,13 @@ impl Atmosphere {
         self.grid.chunks[chunk].tile(cell)
     }
 
+    /// Whether a cell is a door. It reads less of its chunk than [`tile`](Self::tile) does.
+    #[inline]
+    pub(in crate::station) fn has_door(&self, at: Pos) -> bool {
+        let (chunk, cell) = self.cell(at).split();
+        self.grid.chunks[chunk].doors.contains(cell)
+    }
+
     /// The air of a cell. Walls and space read as empty.
     pub fn air(&self, pos: Pos) -> Air {
         self.air_in(self.cell(pos))

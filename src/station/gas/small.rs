@@ -13,7 +13,7 @@ mod zone_copy;
 
 use std::mem::take;
 
-pub(super) use layout::{Layouts, is_small};
+pub(super) use layout::{Layouts, MOST_GROUPS};
 
 use super::Atmosphere;
 use super::chunk::{Chunk, Pressures};

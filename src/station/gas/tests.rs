@@ -10,6 +10,7 @@ mod sameness;
 mod saves;
 mod small;
 mod values;
+mod zones;
 
 use rand_core::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;

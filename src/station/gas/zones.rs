@@ -1,8 +1,11 @@
 //! Zones as sets of patches, their sleep, and their lazy rebuilding.
 //!
-//! An edit wakes and *invalidates* every zone that it could change. A rebuild floods the patches of
+//! An edit wakes and *invalidates* every zone that it could change. A rebuild joins the patches of
 //! invalidated zones again, and no others, and what it makes is awake. So whether a cell is awake
 //! never depends on whether a rebuild is pending.
+
+mod rebuild;
+mod survey;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -12,11 +15,11 @@ use bevy_platform::collections::HashMap;
 use super::active::ActiveChunks;
 use super::air::{Air, Quantities};
 use super::batches::IdSet;
-use super::cells::{Bits, Cells, DOWN};
-use super::chunk::{Chunk, NO_PATCH, NO_ZONE, Patch};
+use super::cells::Cells;
+use super::chunk::{Chunk, NO_ZONE, Patch};
 use super::flow::Plan;
 use super::grid::Grid;
-use super::small::{Layouts, is_small};
+use super::small::Layouts;
 use super::vent::Flow;
 use crate::Pool;
 use crate::station::pos::Pos;
@@ -108,8 +111,9 @@ pub(super) struct Zones {
     needing_planes: IdSet,
     invalidated: Vec<u32>,
     edited: IdSet,
-    /// How many cells all rebuilds have flooded.
+    /// How many cells all rebuilds have put into zones.
     pub flooded_cells: u64,
+    scratch: rebuild::Scratch,
 }
 
 impl Zones {
@@ -164,7 +168,7 @@ impl Zones {
         }
     }
 
-    /// Wakes a zone, and marks it to be flooded again by the next rebuild.
+    /// Wakes a zone, and marks it to be replaced by the next rebuild.
     pub fn invalidate(&mut self, zone: usize) {
         self.wake(zone);
         if !std::mem::replace(&mut self.status[zone].invalidated, true) {
@@ -208,96 +212,6 @@ impl Zones {
             }
         }
         count
-    }
-
-    /// Brings patches and zones up to date with the tiles.
-    #[inline]
-    pub fn rebuild(&mut self, grid: &mut Grid) {
-        if !self.edited.ids().is_empty() {
-            self.flood_again(grid);
-        }
-    }
-
-    fn flood_again(&mut self, grid: &mut Grid) {
-        let mut loose = Vec::new();
-        while let Some(id) = self.invalidated.pop() {
-            let zone = std::mem::take(&mut self.zones[id as usize]);
-            let status = std::mem::take(&mut self.status[id as usize]);
-            for &(chunk, patch) in &zone.patches {
-                grid.chunks[chunk as usize].patches[usize::from(patch)].zone = NO_ZONE;
-            }
-            self.small.forget(id as usize, status.mixing);
-            if status.mixing {
-                self.active.remove(&zone.patches);
-                self.large_chunks.remove(if status.small { &[] } else { &zone.patches });
-            }
-            loose.extend(zone.patches);
-            self.unused.push(id);
-        }
-        for id in self.edited.iter() {
-            relabel(&mut grid.chunks[id], |patch| loose.push((id as u32, patch)));
-        }
-        self.edited.clear();
-        for seed in loose {
-            let patch = &grid.chunks[seed.0 as usize].patches[usize::from(seed.1)];
-            if patch.zone == NO_ZONE && patch.cells.any() {
-                self.flood(grid, seed);
-            }
-        }
-    }
-
-    /// Makes a zone of all that is joined to a patch.
-    fn flood(&mut self, grid: &mut Grid, seed: (u32, u8)) {
-        let id = self.unused.pop().unwrap_or_else(|| {
-            self.zones.push(Zone::default());
-            self.status.push(ZoneStatus::default());
-            self.zones.len() as u32 - 1
-        });
-        let mut zone = Zone { patches: vec![seed], ..Zone::default() };
-        grid.chunks[seed.0 as usize].patches[usize::from(seed.1)].zone = id;
-        let mut done = 0;
-        while let Some(&(chunk, patch)) = zone.patches.get(done) {
-            done += 1;
-            let chunk = chunk as usize;
-            let (own, status) = (&grid.chunks[chunk], &mut self.status[id as usize]);
-            let Patch { cells, groups, .. } = own.patches[usize::from(patch)];
-            zone.cells += cells.len();
-            zone.groups += groups.count_ones() as usize;
-            // Both tests spare most patches a visit to memory that is not in the cache.
-            if status.present | own.present != status.present {
-                status.present |= own.quantities_in(cells);
-            }
-            for face in (0..DOWN).filter(|_| own.is_breached) {
-                zone.faces_to_space +=
-                    (cells & !grid.facing(chunk, face, |chunk| chunk.built)).len();
-            }
-            for face in Bits(own.crossed.into()) {
-                let Chunk { neighbours, faces, .. } = &grid.chunks[chunk];
-                let (other, mut reached) =
-                    (neighbours[face] as usize, (cells & faces[face]).cross(face));
-                let Chunk { labels, patches, .. } = &mut grid.chunks[other];
-                while let Some(cell) = reached.iter().next() {
-                    let patch = &mut patches[usize::from(labels[cell])];
-                    reached = reached & !patch.cells;
-                    if std::mem::replace(&mut patch.zone, id) != id {
-                        zone.patches.push((other as u32, labels[cell]));
-                    }
-                }
-            }
-        }
-        sort_patches(&mut zone.patches, &grid.chunks);
-        zone.first = first_cell(&grid.chunks, zone.patches[0]);
-        self.flooded_cells += zone.cells as u64;
-        self.status[id as usize].breached = zone.faces_to_space > 0;
-        self.status[id as usize].small = is_small(&zone, &grid.chunks);
-        for &(chunk, patch) in &zone.patches {
-            if let Some(own) = grid.chunks[chunk as usize].first_zones.get_mut(usize::from(patch)) {
-                *own = id;
-            }
-        }
-        self.zones[id as usize] = zone;
-        self.needing_planes.insert(id as usize);
-        self.wake(id as usize);
     }
 
     /// Makes the zones that are awake those of this tick, and lists their chunks.
@@ -354,42 +268,4 @@ impl Zones {
             chunk.drop_planes(zones.fold(Quantities::default(), |all, zone| all | zone.present));
         }
     }
-}
-
-fn first_cell(chunks: &[Chunk], (chunk, patch): (u32, u8)) -> Pos {
-    let chunk = &chunks[chunk as usize];
-    chunk.pos(chunk.patches[usize::from(patch)].cells.iter().next().unwrap_or_default())
-}
-
-/// Puts a zone's patches in the order of their chunks' positions, and then of their first cells.
-fn sort_patches(patches: &mut [(u32, u8)], chunks: &[Chunk]) {
-    patches.sort_unstable_by(|&a, &b| match a.0 == b.0 {
-        true => first_cell(chunks, a).cmp(&first_cell(chunks, b)),
-        false => chunks[a.0 as usize].origin.cmp(&chunks[b.0 as usize].origin),
-    });
-}
-
-/// Cuts the open cells that are in no zone into new patches, and reports each.
-fn relabel(chunk: &mut Chunk, mut report: impl FnMut(u8)) {
-    let mut left = chunk.open;
-    for patch in &mut chunk.patches {
-        if patch.zone == NO_ZONE {
-            patch.cells.fill(&mut chunk.labels, NO_PATCH);
-            *patch = Patch::new(Cells::NONE);
-        }
-        left = left & !patch.cells;
-    }
-    let mut place = 0;
-    while let Some(cell) = left.iter().next() {
-        let cells = if left == Cells::ALL { left } else { Cells::one(cell).flood(left) };
-        left = left & !cells;
-        place += chunk.patches[place..].iter().take_while(|patch| patch.cells.any()).count();
-        match chunk.patches.get_mut(place) {
-            Some(unused) => *unused = Patch::new(cells),
-            None => chunk.patches.push(Patch::new(cells)),
-        }
-        cells.fill(&mut chunk.labels, place as u8);
-        report(place as u8);
-    }
-    chunk.patches.shrink_to_fit();
 }

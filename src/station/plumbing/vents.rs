@@ -81,6 +81,8 @@ struct Plan {
     target_kpa: f64,
     /// Its zone, if it works and has a pipe.
     zone: Option<ZoneId>,
+    /// The number of that pipe's network.
+    vessel: u32,
     litres: f64,
 }
 
@@ -106,12 +108,12 @@ pub(super) fn plan_vents(
     plans.clear();
     plans.extend(vents.iter().map(|(vent, place, device, intake, _)| {
         let rate = if device.works_with(intake) { clamp_amount(vent.litres_per_s) } else { 0.0 };
-        Plan { at: place.0, rate, target_kpa: vent.target_kpa, zone: None, litres: 0.0 }
+        Plan { at: place.0, rate, target_kpa: vent.target_kpa, zone: None, vessel: 0, litres: 0.0 }
     }));
     if plans.is_empty() {
         return;
     }
-    atmosphere.rebuild_zones();
+    atmosphere.rebuild_zones_on(&pool);
     let (atmosphere, pipes) = (&*atmosphere, &*pipes);
     pool.for_each_near(Begin::Front, plans.chunks_mut(4 * BATCH), |plans| {
         for index in 0..plans.len() {
@@ -153,9 +155,11 @@ pub(super) fn plan_vents(
 impl Plan {
     /// Finds its zone. A vent that blows into space has none, and no limit.
     fn find_zone(&mut self, atmosphere: &Atmosphere, pipes: &Pipes) {
-        if self.rate > 0.0 && pipes.vessel(self.at).is_some() {
+        if self.rate > 0.0
+            && let Some(vessel) = pipes.vessel(self.at)
+        {
             let cell = atmosphere.cell(self.at);
-            self.zone = atmosphere.rebuilt_zone(cell);
+            (self.zone, self.vessel) = (atmosphere.rebuilt_zone(cell), vessel);
             let has_no_air = self.zone.is_none() && !atmosphere.tile_in(cell).holds_gas();
             if has_no_air && self.target_kpa > 0.0 && atmosphere.leads_outside(self.at) {
                 self.litres = f64::INFINITY;
@@ -182,18 +186,17 @@ fn share_gap<'a>(
     let zone_kpa = atmosphere.zone_pressure_kpa(zone);
     let zone_l = atmosphere.zone_cells(zone) as f64 * CELL_VOLUME_L;
     let mut zone_air = None;
-    for (quota, &Plan { at, rate, target_kpa, .. }) in quotas.iter_mut().zip(plans) {
+    for (quota, &Plan { at, rate, target_kpa, vessel, .. }) in quotas.iter_mut().zip(plans) {
         let gap_kpa = target_kpa - zone_kpa;
         let litres = if gap_kpa > target_kpa * NEAR_ENOUGH {
-            pipes.network(at).map_or(0.0, |pipe| {
-                // Gas of another temperature and kind can add more pressure than it had, once mixed.
-                let mixed = zone_air.get_or_insert_with(|| {
-                    atmosphere.prefetch_zone(pool, zone, true);
-                    atmosphere.zone_air(zone)
-                });
-                let share = mixed.share_to_reach(table, zone_l, pipe.air(), target_kpa);
-                (share * pipe.volume_l()).min(gap_kpa * zone_l / pipe.pressure_kpa(table))
-            })
+            let pipe = pipes.network_of(vessel);
+            // Gas of another temperature and kind can add more pressure than it had, once mixed.
+            let mixed = zone_air.get_or_insert_with(|| {
+                atmosphere.prefetch_zone(pool, zone, true);
+                atmosphere.zone_air(zone)
+            });
+            let share = mixed.share_to_reach(table, zone_l, pipe.air(), target_kpa);
+            (share * pipe.volume_l()).min(gap_kpa * zone_l / pipe.pressure_kpa(table))
         } else if gap_kpa < -target_kpa * NEAR_ENOUGH {
             gap_kpa * zone_l / atmosphere.pressures()[atmosphere.cell(at).index()]
         } else {

@@ -14,7 +14,7 @@ use super::registry::{ThingWorldExt, Things, check_components};
 use crate::input::read;
 use crate::runtime::save::assembly::insert_copies;
 use crate::station::extent::Extent;
-use crate::station::gas::{Atmosphere, Tile};
+use crate::station::gas::Atmosphere;
 use crate::station::pos::Pos;
 use crate::{CommandAppExt, CommandResult, InputError, Random, Reply, SimCommand, SimId};
 
@@ -163,16 +163,16 @@ impl SimCommand for SpawnThing {
 
 /// Picks floor cells at random. They come in the map's order, which is kindest to the cache.
 fn scatter(world: &mut World, count: usize) -> Result<Vec<Pos>, InputError> {
-    let cells = world.resource::<Atmosphere>().chunks().flat_map(|chunk| chunk.cells());
-    let floors: Vec<Pos> = cells.filter(|cell| cell.2 == Tile::Floor).map(|cell| cell.0).collect();
-    if floors.is_empty() && count > 0 {
+    let floors = world.resource::<Atmosphere>().floor_count();
+    if floors == 0 && count > 0 {
         return Err(InputError::new("the map has no `.` cell to put them on").under("count"));
     }
     let mut random = world.resource_mut::<Random>();
     let stream = random.stream("station.scatter");
-    let mut picks: Vec<u64> = (0..count).map(|_| stream.below(floors.len() as u64)).collect();
+    let mut picks: Vec<u64> = (0..count).map(|_| stream.below(floors)).collect();
     picks.sort_unstable();
-    Ok(picks.into_iter().map(|pick| floors[pick as usize]).collect())
+    let atmosphere = world.resource::<Atmosphere>();
+    Ok(picks.into_iter().filter_map(|pick| atmosphere.floor(pick)).collect())
 }
 
 /// The `set` command: `name` or else `id`, and the keys of that thing to change.

@@ -73,13 +73,14 @@ impl<'a> Stride<'a> {
         Self { plan, changed, atmosphere, random, step, last_tick_step, dt_s }
     }
 
-    /// Prefetches the route of a walker that may begin its next move in this tick.
+    /// Prefetches the route, and the tiles around it, of a walker that may begin its next move in this tick.
     #[inline]
     pub fn prefetch(&self, pool: &Pool, walker: &Walker) {
         if let Some(waypoint) = walker.route.last()
             && walker.progress + walker.cells_in(self.dt_s) >= 1.0
         {
             pool.prefetch(waypoint);
+            self.atmosphere.prefetch_tiles(pool, walker.to);
         }
     }
 
@@ -139,7 +140,7 @@ impl<'a> Stride<'a> {
         let Some(&waypoint) = walker.route.last() else { return false };
         (walker.from, walker.to) = (walker.to, towards(walker.to, waypoint));
         walker.route.pop_if(|waypoint| *waypoint == walker.to);
-        let is_door = |at| matches!(self.atmosphere.tile(at), Tile::ShutDoor | Tile::OpenDoor);
+        let is_door = |at| self.atmosphere.has_door(at);
         let (from, to) = (walker.from, walker.to);
         let sides = [Pos { x: to.x, ..from }, Pos { y: to.y, ..from }];
         let between = from.x != to.x && from.y != to.y && sides.into_iter().all(is_door);

@@ -4,27 +4,17 @@ use super::Key;
 use super::slots::{Slots, lay_out};
 use crate::Pool;
 use crate::runtime::pool::affinity::Begin;
-use crate::station::gas::cells::{DOWN, UP};
 use crate::station::gas::chunk::Chunk;
 use crate::station::gas::grid::CellId;
 use crate::station::gas::zones::Zone;
 
-/// The most groups of a small zone. Its copies then fit the second level of any cache.
-pub(super) const MOST_GROUPS: usize = 1024;
+/// The most groups of a small zone, which also lies on one deck. Its copies then fit the second level
+/// of any cache.
+pub(in crate::station::gas) const MOST_GROUPS: usize = 1024;
 /// The zones that a thread lays out at a time.
 const BATCH: usize = 64;
 /// The start of a layout whose groups have not been worked out yet.
 const UNPLACED: u32 = u32::MAX;
-
-/// Whether a zone has few cells, all on one deck.
-pub(in crate::station::gas) fn is_small(zone: &Zone, chunks: &[Chunk]) -> bool {
-    let leaves_deck = |&(chunk, patch): &(u32, u8)| {
-        let Chunk { crossed, faces, patches, .. } = &chunks[chunk as usize];
-        crossed >> DOWN != 0
-            && ((faces[DOWN] | faces[UP]) & patches[usize::from(patch)].cells).any()
-    };
-    zone.groups <= MOST_GROUPS && !zone.patches.iter().any(leaves_deck)
-}
 
 /// Four cells in a row, of which some are in a patch of the zone.
 #[derive(Clone, Copy, Default)]
