@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::audit::Audit;
 use crate::flow::{Bare, assert_within};
-use crate::rig::{AIR_CV, CELL_MOLES, Rig, moles, row};
+use crate::rig::{AIR_CV, CELL_MOLES, Rig, deck, moles, row};
 
 const SIGMA: f64 = 5.670_374_419e-8;
 const CELL_J_PER_K: f64 = CELL_MOLES * AIR_CV;
@@ -134,6 +134,34 @@ fn a_radiator_stops_at_the_outside_air_and_does_nothing_in_a_wall() {
     let mut rig = tank(4, &["area_m2 = 500"], outside);
     assert_within("the tank", rig.ticks(100).number("tank.temperature_k"), 210.0, 2e-5);
     tank(2, &["area_m2 = 500"], "").ticks(3).shows("tank.temperature_k", 600.0);
+}
+
+#[test]
+fn a_loop_of_radiators_passes_the_same_heat_through_any_gas_and_never_rings() {
+    for kpa in [1e-6, 1.0, 100.0] {
+        let keys = format!(
+            "pipe = [{{ from = [3, 1], to = [5, 1] }}]
+            thing = [
+                {{ kind = 'radiator', name = 'in', at = [3, 1], area_m2 = 10 }},
+                {{ kind = 'radiator', name = 'out', at = [5, 1], area_m2 = 10 }},
+                {{ kind = 'tank', name = 't', at = [4, 1], volume_l = 10, air = {{ pressure_kpa = {kpa} }} }},
+                {{ kind = 'sensor', name = 'room', at = [3, 1] }},
+            ]"
+        );
+        let mut rig = Rig::new(&deck(&["#####  ", "#...#", "#####"], &keys));
+        let mut last_k = rig.number("t.temperature_k");
+        for _ in 0..20 {
+            let kelvin = rig.ticks(1).number("t.temperature_k");
+            assert!(kelvin < last_k + 0.1, "{kelvin} K after {last_k} K");
+            last_k = kelvin;
+        }
+        let before_j = rig.number("gas.radiator_heat_j");
+        let lost_w = (before_j - rig.ticks(1).number("gas.radiator_heat_j")) / 0.5;
+        let taken_w = 100.0 * (rig.number("room.temperature_k") - last_k);
+        assert_within("what is taken", taken_w, 0.9 * SIGMA * 10.0 * last_k.powi(4), 0.01);
+        assert_within("what is lost", lost_w, taken_w, 0.01);
+        assert_within("the reading", rig.number("out.shed_w"), lost_w, 0.01);
+    }
 }
 
 #[derive(Component, Clone, Serialize, Deserialize)]

@@ -1,8 +1,9 @@
 //! The `radiator`, which passes heat between a pipe network and what is around it.
 //!
-//! All radiators read the state that the Pipes phase has left. Each works on its own part of its
-//! network and of its cell, in proportion to what it conducts, and follows the closed form for that
-//! part. So together they never overshoot, however long the tick.
+//! Radiators read the state that the Pipes phase has left. A cell has one pipe, so each network and the
+//! cells of its radiators make an [`exchange`] of their own.
+
+mod exchange;
 
 use bevy_ecs::prelude::*;
 use bevy_reflect::Reflect;
@@ -15,6 +16,7 @@ use crate::station::pipes::Pipes;
 use crate::station::pos::Pos;
 use crate::station::things::{Place, Thing, Ticking, clamp_amount};
 use crate::{SimClock, SimId};
+use exchange::{Body, Cell, Exchange, Outside};
 
 /// A `radiator`: in space, its pipe network radiates. It also exchanges heat with any air in its cell,
 /// the outside air included.
@@ -47,29 +49,25 @@ impl Radiator {
         Self { area_m2, emissivity: usual_emissivity(), w_per_m2_k: usual_w_per_m2_k() }
     }
 
-    /// What it joins at `at`, unless it passes no heat there.
+    /// What it joins at `at`, unless it can pass no heat there.
     fn contact(&self, at: Pos, pipes: &Pipes, atmosphere: &Atmosphere) -> Option<Contact> {
         let (table, vessel) = (atmosphere.table(), pipes.vessel(at)?);
         let body = |air: &Air| {
-            air.takes_heat().then(|| (air.temperature_k(table), air.heat_capacity(table)))
+            let read =
+                || Body { kelvin: air.temperature_k(table), j_per_k: air.heat_capacity(table) };
+            air.takes_heat().then(read)
         };
-        let (pipe_k, pipe_j_per_k) = body(pipes.air_in(vessel))?;
-        let conducts = clamp_amount(self.w_per_m2_k);
-        let radiates = |to_k: f64| {
-            let emissivity = clamp_amount(self.emissivity).min(1.0);
-            emissivity * STEFAN_BOLTZMANN * (pipe_k * pipe_k + to_k * to_k) * (pipe_k + to_k)
-        };
-        let (sink, sink_k, w_per_m2_k) = match (atmosphere.tile(at), body(atmosphere.outside())) {
-            (Tile::Space, None) => (Sink::Vacuum, 0.0, radiates(0.0)),
-            (Tile::Space, Some((air_k, _))) => (Sink::Outside, air_k, conducts + radiates(air_k)),
-            _ => {
-                let (air_k, j_per_k) = body(&atmosphere.air(at))?;
-                (Sink::Cell { j_per_k }, air_k, conducts)
+        let (network, area_m2) = (body(pipes.air_in(vessel))?, clamp_amount(self.area_m2));
+        let w_per_k = clamp_amount(area_m2 * self.w_per_m2_k);
+        let w_per_k4 = area_m2 * clamp_amount(self.emissivity).min(1.0) * STEFAN_BOLTZMANN;
+        let sink = match (atmosphere.tile(at), body(atmosphere.outside())) {
+            (Tile::Space, None) => Sink::Outside(Outside { w_per_k4, ..Outside::default() }),
+            (Tile::Space, Some(Body { kelvin, .. })) => {
+                Sink::Outside(Outside { kelvin, w_per_k, w_per_k4 })
             }
+            _ => Sink::Cell(Cell { air: body(&atmosphere.air(at))?, w_per_k }),
         };
-        let (w_per_k, gap_k) = (clamp_amount(self.area_m2 * w_per_m2_k), pipe_k - sink_k);
-        let passes = w_per_k > 0.0 && gap_k.abs() > IN_BALANCE * pipe_k;
-        passes.then_some(Contact { at, vessel, pipe_j_per_k, sink, gap_k, w_per_k })
+        Some(Contact { at, vessel, network, sink })
     }
 }
 
@@ -79,46 +77,36 @@ impl Thing for Radiator {
 
     fn readings(&self, thing: EntityRef, world: &World) -> Value {
         let contact = |&Place(at)| self.contact(at, world.resource(), world.resource());
-        let contact = thing.get().and_then(contact);
-        json!({ "shed_w": contact.map_or(0.0, |contact| contact.w_per_k * contact.gap_k) })
+        json!({ "shed_w": thing.get().and_then(contact).map_or(0.0, |contact| contact.shed_w()) })
     }
 }
 
 /// Where a radiator's heat goes.
 #[derive(Clone, Copy)]
 enum Sink {
-    Vacuum,
-    Outside,
-    Cell { j_per_k: f64 },
+    Outside(Outside),
+    Cell(Cell),
 }
 
-/// A radiator that passes heat in this tick.
+/// A radiator that has gas in its network, and somewhere to pass heat to.
 #[derive(Clone, Copy)]
 struct Contact {
     at: Pos,
     vessel: u32,
-    pipe_j_per_k: f64,
+    network: Body,
     sink: Sink,
-    /// How much warmer the network is than the sink, and what the radiator passes for each kelvin of that.
-    gap_k: f64,
-    w_per_k: f64,
 }
 
 impl Contact {
-    /// What it takes from its network in `dt_s`, given what all radiators conduct that share that
-    /// network, and its cell.
-    fn shed_j(&self, dt_s: f64, network_w_per_k: f64, cell_w_per_k: f64) -> f64 {
-        // The share of the gap that would close in a second, if the gap stayed as it is.
-        let mut rate = network_w_per_k / self.pipe_j_per_k;
-        if let Sink::Cell { j_per_k } = self.sink {
-            rate += cell_w_per_k / j_per_k;
-        }
-        let decay = match self.sink {
-            Sink::Vacuum => libm::log1p(3.0 * rate * dt_s) / 3.0,
-            _ => rate * dt_s,
+    /// What it takes from its network at this moment. Across a tiny gap that is nothing, so that a
+    /// station in balance sleeps.
+    fn shed_w(&self) -> f64 {
+        let kelvin = self.network.kelvin;
+        let (sink_k, watts) = match self.sink {
+            Sink::Outside(outside) => (outside.kelvin, outside.takes_w(kelvin)),
+            Sink::Cell(Cell { air, w_per_k }) => (air.kelvin, w_per_k * (kelvin - air.kelvin)),
         };
-        let seconds = if decay > 0.0 { -libm::expm1(-decay) / rate } else { dt_s };
-        self.w_per_k * seconds * self.gap_k
+        if (kelvin - sink_k).abs() > IN_BALANCE * kelvin { watts } else { 0.0 }
     }
 }
 
@@ -126,8 +114,9 @@ impl Contact {
 #[derive(Default)]
 pub(super) struct Scratch {
     contacts: Vec<(SimId, Contact)>,
-    /// By network, what its radiators conduct.
-    w_per_k: Vec<f64>,
+    /// The cells that one network's radiators are in, and where those are.
+    cells: Vec<Cell>,
+    places: Vec<Pos>,
 }
 
 pub(super) fn shed_heat(
@@ -135,27 +124,55 @@ pub(super) fn shed_heat(
     (mut pipes, mut atmosphere, clock): (ResMut<Pipes>, ResMut<Atmosphere>, Res<SimClock>),
     mut scratch: Local<Scratch>,
 ) {
-    let Scratch { contacts, w_per_k } = &mut *scratch;
+    let Scratch { contacts, cells, places } = &mut *scratch;
     contacts.clear();
     contacts.extend(radiators.iter().filter_map(|(radiator, at, &id)| {
         Some((id, radiator.contact(at.0, &pipes, &atmosphere)?))
     }));
-    contacts.sort_unstable_by_key(|(id, contact)| (contact.at, *id));
-    w_per_k.clear();
-    for (_, contact) in &*contacts {
-        w_per_k.resize(w_per_k.len().max(contact.vessel as usize + 1), 0.0);
-        w_per_k[contact.vessel as usize] += contact.w_per_k;
+    // The order of the networks shows in no result, since the ledger's sums are exact.
+    contacts.sort_unstable_by_key(|(id, contact)| (contact.vessel, contact.at, *id));
+    for joined in contacts.chunk_by(|a, b| a.1.vessel == b.1.vessel) {
+        if joined.iter().all(|(_, contact)| contact.shed_w() == 0.0) {
+            continue;
+        }
+        let Contact { vessel, network, .. } = joined[0].1;
+        let outside = gather(joined, cells, places);
+        let exchange = Exchange::solve(network, cells, outside.unwrap_or_default(), clock.tick_s());
+        let mut gained_j = pipes.air_in_mut(vessel).warm(exchange.network_gains_j());
+        for (cell, &at) in cells.iter().zip(&*places) {
+            let joules = exchange.cell_gains_j(cell);
+            atmosphere.warm(at, joules);
+            gained_j += joules;
+        }
+        if outside.is_some() {
+            atmosphere.ledger_mut().book_radiator_heat(gained_j);
+        }
     }
-    for in_cell in contacts.chunk_by(|a, b| a.1.at == b.1.at) {
-        let cell_w_per_k = in_cell.iter().map(|(_, contact)| contact.w_per_k).sum();
-        for (_, contact) in in_cell {
-            let network_w_per_k = w_per_k[contact.vessel as usize];
-            let shed_j = contact.shed_j(clock.tick_s(), network_w_per_k, cell_w_per_k);
-            let gained_j = pipes.air_in_mut(contact.vessel).warm(-shed_j);
-            match contact.sink {
-                Sink::Cell { .. } => atmosphere.warm(contact.at, -gained_j),
-                _ => atmosphere.ledger_mut().book_radiator_heat(gained_j),
+}
+
+/// Adds up a network's radiators by cell, and returns the sum of those in space.
+fn gather(
+    joined: &[(SimId, Contact)],
+    cells: &mut Vec<Cell>,
+    places: &mut Vec<Pos>,
+) -> Option<Outside> {
+    let mut outside = None;
+    cells.clear();
+    places.clear();
+    for &(_, Contact { at, sink, .. }) in joined {
+        match (sink, cells.last_mut().filter(|_| places.last() == Some(&at))) {
+            (Sink::Cell(cell), Some(same)) => same.w_per_k += cell.w_per_k,
+            (Sink::Cell(cell), None) => {
+                cells.push(cell);
+                places.push(at);
+            }
+            (Sink::Outside(own), _) => {
+                let all =
+                    outside.get_or_insert(Outside { kelvin: own.kelvin, ..Outside::default() });
+                all.w_per_k += own.w_per_k;
+                all.w_per_k4 += own.w_per_k4;
             }
         }
     }
+    outside
 }
