@@ -60,6 +60,23 @@ fn poison_that_seeps_in_too_slowly_for_a_wind_stays_near_too() {
 }
 
 #[test]
+fn the_far_end_of_a_room_that_fills_never_gets_hot_enough_to_burn() {
+    let far = "{ kind = 'sensor', name = 'far', at = [41, 1] }";
+    let empty = "fill = [{ from = [22, 1], to = [41, 1], air = { pressure_kpa = 0 } }]";
+    let supply = "{ kind = 'tank', at = [22, 1], volume_l = 1e5, air = { pressure_kpa = 5000 } },
+        { kind = 'vent', at = [22, 1], litres_per_s = 20, target_kpa = 101 }";
+    let outside = "outside = { pressure_kpa = 101 }";
+    let leak = "{ kind = 'leak', at = [22, 1], area_m2 = 0.01 }";
+    for (things, station, most_k) in [(supply, "", 330.0), (leak, outside, 520.0)] {
+        let keys = format!("{empty}\npipe = [{{ from = [22, 1] }}]\nthing = [{far}, {things}]");
+        let mut rig = Rig::new(&(finite(&format!("{0}D{0}", ".".repeat(20)), &keys) + station));
+        let temperatures = (0..200).map(|_| rig.ticks(1).number("far.temperature_k"));
+        let hottest_k = temperatures.fold(0.0, f64::max);
+        assert!(hottest_k < most_k && rig.number("far.pressure_kpa") > 50.0, "{hottest_k} K");
+    }
+}
+
+#[test]
 fn a_sensor_reads_wind_only_with_finite_flow_and_a_save_keeps_it() {
     let things = "thing = [{ kind = 'leak', at = [1, 1], area_m2 = 0.01 },
         { kind = 'sensor', name = 's', at = [3, 1] }]";

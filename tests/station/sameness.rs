@@ -18,7 +18,7 @@ fn the_demo_has_its_golden_hash() {
     app.run_ticks(1800).unwrap();
     assert_eq!(
         StateHash::of(app.world()).unwrap().to_string(),
-        "881ce45c2cc1a473",
+        "4b630945e74f9162",
         "The demo's state has changed. If you did not mean to change a result, this is a bug. If you \
          changed the demo, a model or what is saved, put the hash that `simloop run --ticks 1800` \
          prints here. For all but the demo, raise `MODEL` in \

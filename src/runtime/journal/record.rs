@@ -18,7 +18,7 @@ use crate::runtime::save::hash::StateHash;
 pub(super) const JOURNAL: Format = Format { name: "journal", magic: *b"SIMJRNL\x1a", version: 1 };
 
 /// Raise this with every change that alters the state hash of some run.
-const MODEL: u32 = 4;
+const MODEL: u32 = 5;
 
 /// Names the rules by which a world evolves. A journal's hashes are checked only under the model
 /// version that wrote them.

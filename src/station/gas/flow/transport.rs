@@ -15,6 +15,10 @@ use crate::station::gas::table::GasTable;
 use crate::station::gas::vent::LEAST_MOLES_A_CELL;
 use crate::station::gas::wind::squared;
 
+/// New gas comes into a room as a jet, which stirs the heat of this many times as much. Without that, the
+/// first gas in an empty room would be squeezed in its far corner until it is hot enough to burn.
+const STIRRED_BY_JET: f64 = 10.0;
+
 /// One thread's working memory.
 #[derive(Default)]
 #[repr(align(128))]
@@ -25,6 +29,8 @@ pub(super) struct Scratch {
     energy_ratios: Vec<f64>,
     /// For each cell in turn: its pressure, its share of its room's volume, and its potential.
     values: Vec<f64>,
+    /// For each cell: its moles, and then their share of its room's.
+    moles: Vec<f64>,
     sums: Vec<RoomSums>,
     carry: Carry,
 }
@@ -39,6 +45,8 @@ struct RoomSums {
     /// What they take up once the room is level, and that weighted by their energy ratios.
     spread: f64,
     weighted_spread: f64,
+    /// The share of the room's gas that is new: put into its cells since it was level, or let in now.
+    added: f64,
 }
 
 /// The heat capacity and the mass of a mole of each of a zone's quantities, after the energy.
@@ -76,6 +84,22 @@ fn expansion(ratio: f64, energy_ratio: f64) -> f64 {
     1.0 + power * excess * (1.0 + (power - 1.0) * (excess / 2.0) * third_order)
 }
 
+/// Evens out the temperatures in each room that gains gas, by moving each cell's share of the volume
+/// toward its share of the moles. The gas itself still goes from cell to cell.
+fn stir_heat(
+    Plan { room_of, network, .. }: &Plan,
+    Scratch { values, moles, sums, .. }: &mut Scratch,
+) {
+    for (sums, Room { tick, .. }) in sums.iter_mut().zip(&network.rooms) {
+        if tick.end_volume > tick.start_volume {
+            sums.added += 1.0 - tick.start_volume / tick.end_volume;
+        }
+    }
+    for ((value, moles), &room) in values.iter_mut().zip(&*moles).zip(room_of) {
+        *value += (moles - *value) * (STIRRED_BY_JET * sums[room as usize].added).min(1.0);
+    }
+}
+
 /// What a stirred zone reads.
 #[derive(Clone, Copy)]
 pub(super) struct Transport<'a> {
@@ -101,6 +125,7 @@ impl Transport<'_> {
         let has_hole = plan.openings.iter().any(|opening| opening.cells[1] == plan.cells.len());
         if let Some(usual) = self.fill_rooms(plan, scratch, &gases, has_hole) {
             plan.network.run(self.dt_s, usual, &mut scratch.carry);
+            stir_heat(plan, scratch);
             self.find_flows(plan, scratch);
             self.carry_gas(plan, &mut scratch.carry);
             self.level(plan, &gases, energy_j);
@@ -156,7 +181,7 @@ impl Transport<'_> {
     fn fill_rooms(
         self,
         Plan { room_of, network, outcome, .. }: &mut Plan,
-        Scratch { energy_ratios, values, sums, .. }: &mut Scratch,
+        Scratch { energy_ratios, values, moles, sums, .. }: &mut Scratch,
         gases: &Gases,
         has_hole: bool,
     ) -> Option<Medium> {
@@ -164,6 +189,7 @@ impl Transport<'_> {
         sums.resize(network.outside(), RoomSums::default());
         energy_ratios.clear();
         values.clear();
+        moles.clear();
         for (amounts, &room) in outcome.amounts.chunks_exact(self.present.len()).zip(&*room_of) {
             let (gas, sums) = (gases.sum(amounts), &mut sums[room as usize]);
             let ratio = energy_ratio(gas);
@@ -172,6 +198,7 @@ impl Transport<'_> {
             (sums.moles, sums.kg) = (sums.moles + gas[0], sums.kg + gas[2]);
             energy_ratios.push(ratio);
             values.push(kpa);
+            moles.push(gas[0]);
         }
         for ((value, &ratio), &room) in values.iter_mut().zip(&*energy_ratios).zip(&*room_of) {
             let (sums, cells) = (&mut sums[room as usize], network.rooms[room as usize].cells);
@@ -179,8 +206,15 @@ impl Transport<'_> {
             sums.spread += *value;
             sums.weighted_spread += *value * ratio;
         }
-        for (value, &room) in values.iter_mut().zip(&*room_of).filter(|(value, _)| **value > 0.0) {
-            *value /= sums[room as usize].spread;
+        for ((value, moles), &room) in values.iter_mut().zip(moles).zip(&*room_of) {
+            let (sums, cells) = (&mut sums[room as usize], network.rooms[room as usize].cells);
+            (*value, *moles) = if sums.spread > 0.0 {
+                (*value / sums.spread, *moles / sums.moles)
+            } else {
+                (0.0, 0.0)
+            };
+            // Heat gives a cell only more volume, and cold only more moles. New gas gives it both.
+            sums.added += (value.min(*moles) - 1.0 / cells).max(0.0);
         }
         for (room, sums) in network.rooms.iter_mut().zip(&*sums) {
             // The cells of a room stay unmixed, so it is by volume that their gases count.
