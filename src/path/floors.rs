@@ -39,7 +39,8 @@ pub struct FloorPlan {
 }
 
 impl FloorPlan {
-    /// The cost of a cell that nobody enters. Whoever is among such cells may cross them to get out.
+    /// The cost of a cell that nobody enters, or passes between two of. Whoever is among such cells
+    /// may cross them to get out.
     pub const FORBIDDEN: u16 = u16::MAX;
 
     /// Adds a floor whose top left cell is at `origin`, in place of any at that height.
@@ -103,17 +104,17 @@ impl FloorPlan {
     /// Whether one move leads from a cell to another. The first may be closed, so that whoever has
     /// been walled in can step out.
     pub fn can_move(&self, from: [i32; 3], to: [i32; 3]) -> bool {
+        let may_enter = |at| self.cost(at) != Self::FORBIDDEN || self.cost(from) == Self::FORBIDDEN;
         let is_clear = match [0, 1, 2].map(|axis| from[axis].abs_diff(to[axis])) {
             [0, 1, 0] | [1, 0, 0] => true,
             [1, 1, 0] => {
-                self.is_open([from[0], to[1], to[2]]) && self.is_open([to[0], from[1], to[2]])
+                let sides = [[from[0], to[1], to[2]], [to[0], from[1], to[2]]];
+                sides.iter().all(|&side| self.is_open(side)) && sides.into_iter().any(may_enter)
             }
             [0, 0, 1] => self.has_stairs(from) && self.has_stairs(to),
             _ => false,
         };
-        is_clear
-            && self.is_open(to)
-            && (self.cost(to) != Self::FORBIDDEN || self.cost(from) == Self::FORBIDDEN)
+        is_clear && self.is_open(to) && may_enter(to)
     }
 
     /// Whether both cells are open and joined, whatever the costs are. It takes no search.
@@ -144,7 +145,9 @@ impl FloorPlan {
     fn free_route(&self, from: (usize, Cell), to: (usize, Cell)) -> Option<Route> {
         let floor = Some(&self.floors[from.0]).filter(|_| from.0 == to.0)?;
         let path = JumpPointSearch.find_path(&floor.map, from.1, to.1)?;
-        let is_free = !floor.has_costs() || path.cells().skip(1).all(|cell| floor.cost(cell) == 0);
+        let is_free_move = |(from, to)| floor.cost(to) == 0 && !floor.is_fenced_off(from, to);
+        let is_free =
+            !floor.has_costs() || path.cells().zip(path.cells().skip(1)).all(is_free_move);
         (is_free && !floor.stairs_may_shorten(&path))
             .then(|| Route::new(path.waypoints().iter().map(|&cell| floor.spot(cell)).collect(), 0))
     }

@@ -88,6 +88,42 @@ fn a_walker_shuts_the_doors_that_it_opened_and_breathes_the_air_where_it_is() {
 }
 
 #[test]
+fn a_diagonal_between_two_doors_opens_the_cheaper_and_never_a_forbidden_one() {
+    for (dear, cheap) in [([2, 1], [1, 2]), ([1, 2], [2, 1])] {
+        let mut rig = Rig::with(&deck(&["####", "#.D#", "#D.#", "####"], CREW), &listen);
+        rig.send(json!({ "do": "set-cost", "from": dear, "cost": 65535 }));
+        walk(&mut rig, json!([2, 2]));
+        let doors = Vec::from_iter((0..10).map(|_| (tile(rig.ticks(1), dear), tile(&rig, cheap))));
+        assert!(doors.contains(&('D', 'O')) && doors.iter().all(|both| both.0 == 'D'), "{doors:?}");
+        assert_eq!(follow(&mut rig), (vec![[2, 2, 0]], true));
+
+        rig.send(json!({ "do": "set-cost", "from": cheap, "cost": 65535 }));
+        walk(&mut rig, json!([1, 1]));
+        assert_eq!(follow(&mut rig), (vec![[2, 2, 0]], false));
+    }
+}
+
+#[test]
+fn a_goal_that_moves_in_every_tick_is_followed() {
+    let mut rig = Rig::with(&row(&".".repeat(21), CREW), &listen);
+    for tick in 0..40 {
+        walk(rig.ticks(1), json!([20 + tick % 2, 1]));
+    }
+    assert!(at(&rig)[0] > 12, "{:?}", at(&rig));
+    assert_eq!(follow(&mut rig).0.last(), Some(&[21, 1, 0]));
+}
+
+#[test]
+fn a_goal_that_comes_toward_a_walker_is_met_half_way() {
+    let mut rig = Rig::with(&row(&".".repeat(40), CREW), &listen);
+    for x in (1..=40).rev() {
+        walk(rig.ticks(2), json!([x, 1]));
+    }
+    // On its first route it would be at 28 by now, and on its way to 40.
+    assert!(at(&rig)[0] < 16, "{:?}", at(&rig));
+}
+
+#[test]
 fn a_door_stays_open_on_one_who_stands_in_it_until_it_is_shut_or_they_die() {
     let shut = json!({ "do": "set-tile", "at": [2, 1], "tile": "D" });
     for ending in [shut, json!({ "do": "set", "name": "c", "health": 0 })] {

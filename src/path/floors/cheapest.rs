@@ -76,7 +76,8 @@ impl Search<'_> {
             };
             for [x, y] in MOVES {
                 let to = Cell::new(cell.x.wrapping_add_signed(x), cell.y.wrapping_add_signed(y));
-                if floor.map.can_move(cell, to) {
+                if floor.map.can_move(cell, to) && (may_trespass || !floor.is_fenced_off(cell, to))
+                {
                     enter((index, to), if x * y == 0 { STRAIGHT } else { DIAGONAL });
                 }
             }

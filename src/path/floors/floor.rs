@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Spot;
+use super::{FloorPlan, Spot};
 use crate::path::search::{Path, length};
 use crate::path::streets::{Cell, StreetMap};
 
@@ -89,6 +89,13 @@ impl Floor {
     #[inline]
     pub fn cost(&self, cell: Cell) -> u16 {
         self.costs.get(self.index(cell) as usize).copied().unwrap_or(0)
+    }
+
+    /// Whether a move is a diagonal between two forbidden cells.
+    #[inline]
+    pub fn is_fenced_off(&self, from: Cell, to: Cell) -> bool {
+        let sides = [Cell::new(from.x, to.y), Cell::new(to.x, from.y)];
+        sides.into_iter().all(|side| self.cost(side) == FloorPlan::FORBIDDEN)
     }
 
     pub fn set_cost(&mut self, cell: Cell, cost: u16) {

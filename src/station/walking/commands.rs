@@ -136,11 +136,15 @@ impl SimCommand for Walk {
         }
         Gait { speed_m_per_s, wander, rest_s }.apply(&mut world.entity_mut(thing));
         let place = world.get::<Place>(thing).copied();
+        let plan = Walkways::snapshot(world);
         let Some((mut walker, place)) = world.get_mut::<Walker>(thing).zip(place) else {
             return Ok(Reply::default());
         };
         walker.follow(place);
-        if walker.goal() != to {
+        // The route is kept for a goal that is one move on, or a walker that is told of a moving goal
+        // in every tick would never end a search.
+        let leads_on = |(old, new)| old == new || plan.can_move(spot(old), spot(new));
+        if !walker.goal().zip(to).is_some_and(leads_on) {
             walker.stop();
         }
         let Some(goal) = to else { return Ok(Reply::default()) };
@@ -148,7 +152,6 @@ impl SimCommand for Walk {
         let start = walker.to;
         request(world, thing);
 
-        let plan = Walkways::snapshot(world);
         let is_joined = ways_out(&plan, start).any(|start| plan.connects(start, spot(goal)));
         Ok(match is_joined || start == goal {
             true => Reply::default().with("reachable", true),

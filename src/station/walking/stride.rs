@@ -144,7 +144,9 @@ impl<'a> Stride<'a> {
         let (from, to) = (walker.from, walker.to);
         let sides = [Pos { x: to.x, ..from }, Pos { y: to.y, ..from }];
         let between = from.x != to.x && from.y != to.y && sides.into_iter().all(is_door);
-        walker.doors = Doors { from: walker.doors.to, to: is_door(to), between };
+        let bother = |at| (self.plan.cost(spot(at)), self.atmosphere.tile(at) != Tile::OpenDoor);
+        let by_y = between && bother(sides[1]) < bother(sides[0]);
+        walker.doors = Doors { from: walker.doors.to, to: is_door(to), between, by_y };
         if walker.route_cost > 0 {
             let cost = self.plan.cost(spot(walker.to));
             walker.route_cost = walker.route_cost.saturating_sub(cost.into());

@@ -63,8 +63,11 @@ pub struct Walker {
 pub(super) struct Doors {
     pub from: bool,
     pub to: bool,
-    /// Whether it is a diagonal that passes between two doors, and enters neither.
+    /// Whether it is a diagonal that passes between two doors, and so needs one of them open.
     pub between: bool,
+    /// Whether that is the one that lies along y from its start, and not the one along x.
+    #[serde(default)]
+    pub by_y: bool,
 }
 
 impl Default for Walker {
@@ -96,13 +99,14 @@ impl Walker {
 
     /// Sends it to `goal`. It first ends the move that it is making.
     ///
-    /// A goal next to the last one keeps the route, so it can follow something that moves.
+    /// A goal next to the last one keeps the route, so it can follow something that moves. It plans
+    /// again once the goal is more than half as far from the route's end as it is itself.
     pub fn go_to(&mut self, goal: impl Into<Pos>) {
         let goal = goal.into();
-        let is_near = |old: Pos| {
-            old.x.abs_diff(goal.x).max(old.y.abs_diff(goal.y)).max(old.z.abs_diff(goal.z)) <= 1
-        };
-        if !self.goal.replace(goal).is_some_and(is_near) {
+        let is_near = self.goal.replace(goal).is_some_and(|old| moves_between(old, goal) <= 1);
+        let has_strayed =
+            |&end: &Pos| moves_between(end, goal) > (moves_between(end, self.to) / 2).max(1);
+        if !is_near || self.route.first().is_some_and(has_strayed) {
             self.drop_route();
         }
     }
@@ -207,7 +211,7 @@ impl Walker {
             list.push(cell);
         }
         if doors.between {
-            list.push(Pos { x: to.x, ..from });
+            list.push(if doors.by_y { Pos { y: to.y, ..from } } else { Pos { x: to.x, ..from } });
         }
     }
 
@@ -219,7 +223,7 @@ impl Walker {
     /// Stands it in the middle of a cell, from where it plans again if it has a goal.
     pub(super) fn start_over(&mut self, at: Pos) {
         let is_door = if at == self.to { self.doors.to } else { self.doors.from };
-        self.doors = Doors { from: is_door, to: is_door, between: false };
+        self.doors = Doors { from: is_door, to: is_door, ..Doors::default() };
         (self.from, self.to, self.progress, self.moved_at) = (at, at, 0.0, None);
         self.drop_route();
     }
@@ -229,6 +233,11 @@ impl Walker {
         (self.goal, self.wanders, self.doors) = (None, false, Doors::default());
         self.start_over(self.cell());
     }
+}
+
+/// The fewest moves that could lead from one cell to another.
+fn moves_between(a: Pos, b: Pos) -> u32 {
+    a.x.abs_diff(b.x).max(a.y.abs_diff(b.y)).max(a.z.abs_diff(b.z))
 }
 
 fn middle(cell: Pos) -> [f64; 3] {
