@@ -204,3 +204,13 @@ fn a_games_own_keys_and_readings_win() {
     assert_eq!(rig.read("s.at"), "9 near slow");
     rig.says("s.walking", false);
 }
+
+#[test]
+fn a_question_while_a_thing_is_being_enabled_does_not_lose_it() {
+    let mut rig = Rig::new(&row(".", "thing = [{ kind = 'sensor', name = 's', at = [1, 1] }]"));
+    let sensor = rig.entity("s");
+    // An entity's own observers run after the global ones.
+    let ask = |_: On<Remove<Disabled>>, things: ThingFinder| assert_eq!(things.at([1, 1]), []);
+    rig.world_mut().entity_mut(sensor).insert(Disabled).observe(ask).remove::<Disabled>();
+    assert_eq!(rig.world().things_at([1, 1]), [sensor]);
+}

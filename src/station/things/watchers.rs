@@ -74,7 +74,12 @@ fn refresh(world: &mut DeferredWorld, thing: Entity) {
 
 fn watch_disabling(world: &mut World, component: ComponentId) {
     let added = |added: On<Add<()>>, mut world: DeferredWorld| refresh(&mut world, added.entity);
-    let removed = |gone: On<Remove<()>>, mut world: DeferredWorld| refresh(&mut world, gone.entity);
+    let removed = |gone: On<Remove<()>>, mut world: DeferredWorld| {
+        let thing = gone.entity;
+        refresh(&mut world, thing);
+        // Another observer may ask about a cell while the thing is still hidden.
+        world.commands().queue(move |world: &mut World| Occupants::note(&mut world.into(), thing));
+    };
     for observer in [Observer::new(added), Observer::new(removed)] {
         world.spawn(observer.with_component(component));
     }
