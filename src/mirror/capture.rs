@@ -11,8 +11,8 @@ use super::state::{Mailbox, Moment, Source, State};
 use super::status::SimStatus;
 use crate::runtime::pool::lock;
 use crate::{
-    AfterStep, CommandApplied, Faults, History, Restored, SimClock, SimId, SimIds, Stepper,
-    catch_panic,
+    AfterStep, CommandApplied, Faults, History, Restored, SeekEnded, SimClock, SimId, SimIds,
+    Stepper, catch_panic,
 };
 
 /// While so many states wait for the window, no more are taken. The next then has all changes since.
@@ -70,6 +70,7 @@ pub(super) fn attach(
     app.insert_resource(Capture(Some(capturer)))
         .insert_resource(Happened::default())
         .add_observer(|_: On<Restored>, mut happened: ResMut<Happened>| happened.load = true)
+        .add_observer(|_: On<SeekEnded>, mut happened: ResMut<Happened>| happened.load = true)
         .add_observer(|_: On<CommandApplied>, mut happened: ResMut<Happened>| {
             happened.command = true;
         })

@@ -97,6 +97,8 @@ impl<C: Component, V: Shown, U: Update<C, V>> Source for Components<C, V, U> {
         let slot_of = |id| self.sent.get(ids.entity(id)?.index_u32() as usize)?.as_ref();
         unsent.removed.retain(|&id| slot_of(id).is_none_or(|sent| sent.id != id));
         moment.diminished.extend(&unsent.removed);
+        // One that is despawned keeps its components, so that the window's observers see it whole.
+        unsent.removed.retain(|&id| ids.entity(id).is_some());
         let is_empty = unsent.set.is_empty() && unsent.removed.is_empty();
         let fresh = Changed::new(unsent.treatment);
         (!is_empty).then(|| Box::new(std::mem::replace(unsent, fresh)) as _)

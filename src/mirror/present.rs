@@ -142,14 +142,15 @@ fn apply(State { time_s, snaps, changes, despawned, .. }: State, world: &mut Wor
     for id in in_order(new) {
         world.spawn(id);
     }
-    // They go before the removals, so that their observers still see them whole.
+    let mut arrivals = Vec::new();
+    changes.into_iter().for_each(|change| change.apply(world, &mut arrivals));
+    // By now those that live on have left their relationships, and so are not taken along.
+    world.flush();
     for id in in_order(despawned.into_iter().map(|id| (id, 0)).collect()) {
         if let Some(entity) = world.resource::<SimIds>().entity(id) {
             world.despawn(entity);
         }
     }
-    let mut arrivals = Vec::new();
-    changes.into_iter().for_each(|change| change.apply(world, &mut arrivals));
     let owners = arrivals.iter().flat_map(|column| column.ids()).map(|&id| (id, 0)).collect();
     let mut assembler = Assembler::new(arrivals);
     for id in in_order(owners) {

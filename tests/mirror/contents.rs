@@ -110,6 +110,38 @@ fn references_and_relationships_point_at_the_mirrors_entities() {
 }
 
 #[test]
+fn a_child_that_leaves_its_parent_outlives_it() {
+    let build = |app: &mut App| {
+        let parent = sim_entity(app.world(), 1);
+        app.world_mut().spawn(X(1.0));
+        app.world_mut().spawn_batch([2.0, 3.0, 4.0].map(|x| (X(x), ChildOf(parent))));
+        let scatter = in_step(2, |world| {
+            let [parent, other, moved, freed] = [1, 2, 3, 4].map(|id| sim_entity(world, id));
+            world.entity_mut(moved).insert(ChildOf(other));
+            world.entity_mut(freed).remove::<ChildOf>();
+            world.despawn(parent);
+        });
+        app.add_systems(GameSimulation, scatter);
+    };
+    let mut window = Window::new(mirror(build).component::<ChildOf>().component::<X>());
+    assert_eq!(window.steps(1).all::<X>().len(), 5);
+    assert_eq!(window.steps(1).all::<X>(), [(2, X(1.0)), (3, X(2.0)), (4, X(3.0))]);
+    assert_eq!(window.all::<ChildOf>(), [(3, ChildOf(window.entity(2).unwrap()))]);
+}
+
+#[test]
+fn a_short_seek_forwards_snaps_too() {
+    let build = |app: &mut App| _ = app.add_systems(GameSimulation, walk);
+    let mut window = Window::new(mirror(build).blended::<X>());
+    window.steps(30);
+    for (frame, snaps) in [(10, 2), (20, 3)] {
+        window.ask(Seek::new(frame)).unwrap();
+        window.frames_until(0.001, |window| window.x() == frame as f64);
+        assert_eq!(window.log::<Snapped>().len(), snaps);
+    }
+}
+
+#[test]
 fn resources_come_change_and_go() {
     #[derive(Resource, Clone, Debug, PartialEq)]
     struct Funds(u64);
