@@ -42,3 +42,13 @@ fn it_names_the_wind_of_a_cell() {
     let text = StateDiff::between(&before, &after, rig.world()).to_string();
     assert!(text.contains("cell [1, 1, 0] wind_x_m_per_s: 0.0 -> -0.12"), "{text}");
 }
+
+#[test]
+fn it_matches_gases_by_name_whatever_their_tables_are() {
+    let own = "gases = [{ name = 'o2', cv = 21.1, g_per_mol = 31.999 }]";
+    let [first, second] = ["", own]
+        .map(|gases| Rig::new(&format!("{}air = {{ mix = {{ o2 = 1 }} }}\n{gases}", row(".", ""))));
+    let [a, b] = [&first, &second].map(|rig| Snapshot::capture(rig.world()).unwrap());
+    let text = StateDiff::between(&a, &b, first.world()).to_string();
+    assert!(text.contains("table") && !text.contains("2_mol"), "{text}");
+}

@@ -56,30 +56,40 @@ impl<'t> Chunk<'t> {
         )
     }
 
-    fn amount(&self, quantity: usize, cell: usize) -> Tree<'t> {
-        let plane = self.planes.get(quantity).copied().flatten();
+    fn amount(&self, quantity: Option<usize>, cell: usize) -> Tree<'t> {
+        let plane = quantity.and_then(|quantity| *self.planes.get(quantity)?);
         Tree::F64(plane.map_or(0, |plane| u64::from_le_bytes(plane[cell])))
     }
 }
 
-/// What each quantity is called: the energy, and then the amount of each gas.
-fn quantity_names(sides: [Option<&Tree>; 2]) -> Vec<String> {
-    let tables = sides.into_iter().filter_map(|side| side?.field("table")?.field("gases"));
-    let gases = tables.map(Tree::items).max_by_key(|gases| gases.len()).unwrap_or_default();
-    let moles = gases.iter().map(|gas| match gas.field("name") {
-        Some(Tree::Text(name)) => format!("{}_mol", name.escape_debug()),
-        _ => "mol".to_owned(),
-    });
-    std::iter::once("energy_j".to_owned()).chain(moles).collect()
+/// What each quantity is called, with its number on each side that has it: the energy, and then the
+/// amount of each gas. The two tables may list other gases, or the same in another order.
+fn quantities(sides: [Option<&Tree>; 2]) -> Vec<(String, [Option<usize>; 2])> {
+    let mut all = vec![("energy_j".to_owned(), [Some(0); 2])];
+    for (side, saved) in sides.into_iter().enumerate() {
+        let gases = saved.and_then(|saved| saved.field("table")?.field("gases"));
+        for (gas, quantity) in gases.map_or(&[][..], Tree::items).iter().zip(1..) {
+            let name = match gas.field("name") {
+                Some(Tree::Text(name)) => format!("{}_mol", name.escape_debug()),
+                _ => format!("gas_{quantity}_mol"),
+            };
+            let known = all.iter().position(|(other, _)| *other == name);
+            let index = known.unwrap_or(all.len());
+            all.extend(known.is_none().then_some((name, [None; 2])));
+            all[index].1[side] = Some(quantity);
+        }
+    }
+    all
 }
 
 pub(in crate::station) fn compare_saved(
     sides: [Option<&Tree>; 2],
     changes: &mut Changes,
 ) -> Option<()> {
-    let names = quantity_names(sides);
+    let quantities = quantities(sides);
+    let is_renumbered = quantities.iter().any(|(_, [a, b])| a != b);
     let chunks = Tree::pair_by_cell(sides.map(|side| side?.field("chunks")), "origin")?;
-    for ([x, y, deck], [a, b]) in chunks.into_iter().filter(|(_, [a, b])| a != b) {
+    for ([x, y, deck], [a, b]) in chunks.into_iter().filter(|(_, [a, b])| is_renumbered || a != b) {
         let both = [Chunk::read(a)?, Chunk::read(b)?];
         for cell in 0..AREA {
             let (column, row) = ((cell % SIDE) as i32, (cell / SIDE) as i32);
@@ -87,11 +97,8 @@ pub(in crate::station) fn compare_saved(
             let mut compare =
                 |field: &str, [a, b]: [Tree; 2]| changes.compare(field, Some(&a), Some(&b));
             compare("tile", both.each_ref().map(|chunk| chunk.tile(cell)));
-            for quantity in 0..both[0].planes.len().max(both[1].planes.len()) {
-                compare(
-                    names.get(quantity)?,
-                    both.each_ref().map(|chunk| chunk.amount(quantity, cell)),
-                );
+            for (name, numbers) in &quantities {
+                compare(name, [0, 1].map(|side| both[side].amount(numbers[side], cell)));
             }
             for (axis, name) in WIND.into_iter().enumerate() {
                 compare(name, both.each_ref().map(|chunk| chunk.wind(axis, cell)));
