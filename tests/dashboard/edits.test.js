@@ -115,3 +115,36 @@ test("a crew member is sent to a cell, and the station is built past its edge", 
   await says("#details", "tilewall");
   assert.deepEqual((await ask("maps"))[0].bounds.max, [11, 4, 1]);
 });
+
+test("Undo is off after another's load, or an edit of the deck that it would write", async (t) => {
+  const { page, button, open, order, press, says, shows } = await serve(t, ROOMS, "--paused");
+  const undoIs = (/** @type {boolean} */ on) =>
+    eventually(async () => (await button("Undo").isEnabled()) === on);
+  await order({ do: "save", name: "before" });
+  await open();
+  await shows("station pressure 0");
+  await clickCell(page, 2, 3);
+  await press("Add gas…");
+  await press("Add 1,000 mol of air");
+  await undoIs(true);
+  await order({ do: "load", name: "before" });
+  await undoIs(false);
+
+  await clickCell(page, 4, 3);
+  await press("Make hatch below");
+  await says("#actions", "Remove hatch below");
+  await undoIs(true);
+  await order({ do: "set-tile", at: [4, 3, -1], tile: "#" });
+  await undoIs(false);
+});
+
+test("a list of matches follows the world, and the map follows the address", async (t) => {
+  const { page, open, order, origin, says, shows } = await serve(t, ROOMS, "--paused");
+  await open();
+  await page.fill("#search", "Upstairs cook");
+  await says("#matches", "Upstairs cook");
+  await order({ do: "set", name: "Upstairs cook", at: [8, 3, 0] });
+  await says("#matches", "8, 3");
+  await page.goto(`${origin}/#view=station&layer=temperature&deck=1`);
+  await shows("station temperature 1");
+});

@@ -127,6 +127,24 @@ test("a pinned reading has a chart from before it was pinned, and a click goes t
   assert.equal(await page.locator(".pinned").count(), 0);
 });
 
+test("pins leave the map its room, go one at a time, and seek nowhere while offline", async (t) => {
+  const { page, press, says, signal, status } = await breached(t);
+  await page.setViewportSize({ width: 1024, height: 650 });
+  for (const name of ["vented gas", "cells", "zones"]) await press(`Pin gas · ${name}`);
+  assert.ok(((await page.locator("#map").boundingBox())?.height ?? 0) > 150);
+  await page.locator(".pinned button").first().dblclick();
+  assert.equal(await page.locator(".pinned").count(), 2);
+
+  const { frame } = await status();
+  signal("SIGSTOP");
+  await page.locator("body.offline").waitFor();
+  await page.locator(".pinned svg").first().click();
+  signal("SIGCONT");
+  await page.locator("body:not(.offline)").waitFor();
+  await says("#when", "Present");
+  assert.equal((await status()).frame, frame);
+});
+
 test("without a history there is no timeline and no pin", async (t) => {
   const { page, open, says } = await serve(t, ROOMS, "--paused", "--history-mib", "0");
   await open();

@@ -156,6 +156,8 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
  * @returns {Promise<Record<string, unknown> | undefined>}
  */
 export async function send(command, question) {
+  // Not all that can be clicked is a control that can be disabled.
+  if (document.body.classList.contains("offline")) return;
   const drops = hasFuture && !HARMLESS.includes(Object(command).do);
   const warning = drops ? `${DROPS_FUTURE} ${question ?? "Go on?"}` : question;
   if (warning && !confirm(warning)) return;

@@ -10,6 +10,7 @@ import { showPins } from "./pins.js";
 import { showProfile } from "./profile.js";
 import { showReadings } from "./readings.js";
 import { updateSaves } from "./saves.js";
+import { listMatches } from "./search.js";
 import { forgetSpeed, showSpeed } from "./speed.js";
 import { showTimeline } from "./timeline.js";
 
@@ -32,6 +33,7 @@ function showEvent(event) {
   showProfile(profile, status.wall_seconds);
   showReadings(status);
   updateMap(status);
+  listMatches();
   updateSaves();
 }
 

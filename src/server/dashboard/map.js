@@ -7,6 +7,7 @@ import { byId, find, say, show, toggle } from "./dom.js";
 import { showHover } from "./hover.js";
 import { inspect, refreshInspector } from "./inspector.js";
 import { showLegend } from "./legend.js";
+import { historyOf } from "./moments.js";
 import { imageOf, paint } from "./paint.js";
 
 /** @import { Status, View } from "./api.js" */
@@ -18,13 +19,7 @@ const WHOLE_UP_TO = 1 << 20;
 const VIEWS_FRESH_MS = 2000;
 
 const canvas = find("map", HTMLCanvasElement);
-/** The address holds the choice, so that a reload or a bookmark keeps it. */
-const address = new URLSearchParams(location.hash.slice(1));
-const chosen = {
-  view: address.get("view") ?? "",
-  layer: address.get("layer") ?? "",
-  deck: Math.trunc(Number(address.get("deck"))) || 0,
-};
+const chosen = choiceInAddress();
 /** @type {Overlay} */
 const overlay = { hiddenKinds: new Set() };
 /** @type {View[]} */
@@ -35,6 +30,8 @@ let viewsRead = -Infinity;
 /** Tells one state of the world from the next. */
 let version = "";
 let lastFrame = 0;
+/** @type {number | undefined} */
+let lastSpan;
 let paintPending = false;
 
 const camera = new Camera(canvas, {
@@ -48,6 +45,16 @@ const camera = new Camera(canvas, {
   },
   picked: (cell) => select(scene && inside(cell)),
 });
+
+/** The address holds the choice, so that a reload or a bookmark keeps it. */
+function choiceInAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  return {
+    view: address.get("view") ?? "",
+    layer: address.get("layer") ?? "",
+    deck: Math.trunc(Number(address.get("deck"))) || 0,
+  };
+}
 
 const currentView = () => views.find((view) => view.name === chosen.view);
 
@@ -204,10 +211,11 @@ const refresh = refresher(canvas, async () => {
 });
 
 /** @param {Status} status */
-export function updateMap({ frame, hash }) {
-  // The world has been replaced by an earlier one.
-  if (frame < lastFrame) forgetUndo();
-  lastFrame = frame;
+export function updateMap(status) {
+  const [{ frame, hash }, span] = [status, historyOf(status)?.span];
+  // The world has been replaced.
+  if (frame < lastFrame || span !== lastSpan) forgetUndo();
+  [lastFrame, lastSpan] = [frame, span];
   // Without a hash, a command may have changed the world even if no step has run.
   if (hash && `${frame} ${hash}` === version) return;
   // A paused world changes only by a command, which may have been a load.
@@ -223,6 +231,7 @@ byId("fit").onclick = () => camera.fit();
 byId("deck-down").onclick = () => choose({ deck: chosen.deck - 1 });
 byId("deck-up").onclick = () => choose({ deck: chosen.deck + 1 });
 byId("close-inspector").onclick = () => select();
+addEventListener("hashchange", () => choose(choiceInAddress()));
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !document.querySelector(":popover-open")) select();
 });

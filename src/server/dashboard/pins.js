@@ -1,7 +1,7 @@
 // Pinned readings, each a chart over the history. A click on one goes to that moment.
 
 import { messageOf, read, refresher } from "./api.js";
-import { byId, make, toast } from "./dom.js";
+import { byId, make, once, toast } from "./dom.js";
 import { labelled } from "./format.js";
 import { endOf, historyOf, momentAt, placeOf } from "./moments.js";
 import { seekTo } from "./timeline.js";
@@ -36,7 +36,7 @@ class Pin {
     const unpin = {
       className: "quiet",
       ariaLabel: `Unpin ${name}`,
-      onclick: () => togglePin(path),
+      onclick: once(() => togglePin(path)),
     };
     const head = make("div", {}, make("button", unpin, "×"), make("span", { title: name }, name));
     head.append(this.#value);

@@ -34,7 +34,7 @@ function matchRow({ name, id, at }) {
   return make("button", { onclick }, make("span", {}, name), make("small", {}, placeName(at)));
 }
 
-const listMatches = refresher(byId("matches"), async () => {
+export const listMatches = refresher(byId("matches"), async () => {
   const name = field.value.trim();
   if (!name) return show(byId("matches"), []);
   const list = `search ${name}`;

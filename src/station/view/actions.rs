@@ -18,7 +18,7 @@ use crate::station::walking::{LockDoor, Walk, Walker, Walkways};
 use crate::{AnyCommand, CommandRegistry, SimCommand, SimId};
 
 /// How many people a cell offers to send there.
-const MOST_SENT: usize = 24;
+const MOST_SENT: usize = 256;
 /// About three cells' worth of breathable air.
 const AIR: [(&str, f64); 2] = [("n2", 790.0), ("o2", 210.0)];
 /// About a third of what a cell holds.
@@ -84,13 +84,17 @@ fn doors(world: &World, at: Pos) -> Vec<Action> {
             Action::new(if locked { "Unlock" } else { "Lock" }, LockDoor::new(at, !locked));
         actions.push(action.with_undo(LockDoor::new(at, locked)));
     }
-    for (label, rise) in [("Make hatch above", 1), ("Make hatch below", -1)] {
-        let end = at.offset(0, 0, rise).filter(|&end| atmosphere.tile(end) == Tile::Space);
-        // It is shut, since there is nothing around it yet.
-        if let Some(end) = end.filter(|_| atmosphere.tile(at).opened() == Tile::Hatch) {
-            let action = Action::new(label, SetTile::new(end, Tile::ShutHatch));
-            actions.push(action.with_undo(SetTile::new(end, Tile::Space)));
-        }
+    for (side, rise) in [("above", 1), ("below", -1)] {
+        let end = at.offset(0, 0, rise).filter(|_| atmosphere.tile(at).opened() == Tile::Hatch);
+        let Some((end, old)) = end.map(|end| (end, atmosphere.tile(end))) else { continue };
+        // A new one is shut, since there is nothing around it yet.
+        let (verb, new) = match old {
+            Tile::Space => ("Make", Tile::ShutHatch),
+            Tile::ShutHatch => ("Remove", Tile::Space),
+            _ => continue,
+        };
+        let action = Action::new(format!("{verb} hatch {side}"), SetTile::new(end, new));
+        actions.push(action.with_undo(SetTile::new(end, old)));
     }
     actions
 }
