@@ -209,6 +209,7 @@ impl Program {
                 .ok_or_else(|| Failure::input("name a scenario file; there is no demo"))?,
         };
         settings.iter().try_for_each(|setting| scenario.set(setting))?;
+        let scenario = scenario.remembering_files(Vec::new());
         Ok(match seed {
             Some(seed) => scenario.with_seed(seed),
             None => scenario,

@@ -33,6 +33,8 @@ pub(crate) use registry::{Preparations, TimelineChecks};
 pub use registry::{ScenarioAppExt, SectionError, for_each_entry};
 pub use report::{profile_report, reading, report};
 pub use set_up::Script;
+#[cfg(feature = "sweep")]
+pub(crate) use set_up::drop_empty_fractions;
 pub use setting::Setting;
 #[cfg(feature = "sweep")]
 pub(crate) use values::Values;

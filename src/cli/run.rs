@@ -80,7 +80,7 @@ impl Run {
         if self.speed == Some(0.0) {
             return Err(Failure::input("at `--speed 0` the run would never end"));
         }
-        self.check_outputs()?;
+        self.check_outputs(&[])?;
         let mut app = program.app(pool);
         app.add_plugins(SignalPlugin);
         app.world_mut().resource_mut::<SimSettings>().speed = self.speed.unwrap_or(1.0);
@@ -88,6 +88,8 @@ impl Run {
             Some(_) => (None, None),
             None => program.populate(&mut app, &self.source)?.unzip(),
         };
+        // Only now is it known which maps the scenario reads.
+        self.check_outputs(&scenario.as_ref().map(Scenario::paths_read).unwrap_or_default())?;
         let script: Script = script.unwrap_or_default();
         let builder = scenario.as_ref().filter(|_| self.source.load.is_none());
         let steps = self.length.plan(app.world_mut(), &script, builder)?;
@@ -121,9 +123,9 @@ impl Run {
 
     /// Refuses, before the run rather than after it, a file that cannot be written, or that the run
     /// has another use for. Only a save may replace the one that was loaded.
-    fn check_outputs(&self) -> Result<(), FileError> {
+    fn check_outputs(&self, maps: &[PathBuf]) -> Result<(), FileError> {
         let mut taken: Vec<&PathBuf> =
-            [&self.source.scenario, &self.replay].into_iter().flatten().collect();
+            [&self.source.scenario, &self.replay].into_iter().flatten().chain(maps).collect();
         for (output, replaced) in [
             (&self.save, &self.source.load),
             (&self.csv, &None),
@@ -185,7 +187,8 @@ impl Run {
             wanted.set(self.length.if_given(start));
             wanted.get().unwrap_or(u64::MAX)
         };
-        let (steps, failure) = match replay_file(app, journal, &length) {
+        let (steps, replayed) = replay_file(app, journal, &length);
+        let failure = match replayed {
             Ok(replayed) => {
                 if let Some(model) = &replayed.other_model {
                     tracing::warn!("no hash is checked: the journal's model version is `{model}`");
@@ -204,11 +207,11 @@ impl Run {
                     replayed.commands,
                     replayed.hashes
                 );
-                (replayed.steps, None)
+                None
             }
             Err(ReplayError::Load(error)) => return Err(FileError::new(journal, error).into()),
-            Err(ReplayError::Run(error)) => (0, stopped(error)),
-            Err(error) => (0, Some(Failure::check(error))),
+            Err(ReplayError::Run(error)) => stopped(error),
+            Err(error) => Some(Failure::check(error)),
         };
         Ok(RunOutcome { steps, took: started.elapsed(), failure, trace })
     }

@@ -212,6 +212,21 @@ impl Scenario {
         Self { remembered: Some(Arc::new(Mutex::new(known))), ..self }
     }
 
+    /// The paths of the files that are remembered.
+    pub(crate) fn paths_read(&self) -> Vec<PathBuf> {
+        let files = self.remembered();
+        files.iter().flat_map(|files| files.iter()).map(|(name, _)| self.beside(name)).collect()
+    }
+
+    /// Among its last `count` settings, the index of one that has replaced another, and of that.
+    pub(crate) fn overlap_among_last(&self, count: usize) -> Option<(usize, usize)> {
+        let settings = &self.settings[self.settings.len() - count..];
+        settings.iter().enumerate().find_map(|(later, (_, keys))| {
+            let is_replaced = |(_, earlier): &(_, Vec<String>)| earlier.starts_with(keys);
+            Some((later, settings[..later].iter().position(is_replaced)?))
+        })
+    }
+
     /// The name and text of each file that is remembered.
     pub(crate) fn files_read(&self) -> Vec<(String, String)> {
         self.remembered().map(|files| files.clone()).unwrap_or_default()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::mem::discriminant;
 
 use bevy_ecs::prelude::*;
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use thiserror::Error;
 
 use super::values::{Missing, Values, splits};
 use crate::InputError;
-use crate::input::optional_amount;
+use crate::input::{optional_amount, read};
 
 /// One `[[expect]]`.
 #[derive(Deserialize, Clone, Debug, PartialEq)]
@@ -63,7 +64,7 @@ impl Expectation {
         let number = found.as_f64();
         let equal = |wanted: &Value| match (number, wanted.as_f64()) {
             (Some(found), Some(wanted)) => (found - wanted).abs() <= self.within.unwrap_or(0.0),
-            _ => found == wanted,
+            _ => found == wanted || self.path().ends_with(".at") && is_same_place(found, wanted),
         };
         self.equals.as_ref().is_none_or(equal)
             && self.below.is_none_or(|limit| number.is_some_and(|found| found < limit))
@@ -84,6 +85,49 @@ impl Expectation {
             return Err(InputError::new("it needs a number in `equals`").under("within"));
         }
         check_path(&self.value, values, later).map_err(|error| error.under("value"))
+    }
+
+    /// Refuses more than [`validate`](Self::validate) does. An expectation that cannot be met says so
+    /// when its tick comes, but such a rule would never be heard of.
+    pub(super) fn validate_as_rule(
+        &self,
+        values: &mut Values,
+        later: &BTreeSet<String>,
+    ) -> Result<(), InputError> {
+        self.validate(values, later)?;
+        check_first_key(&self.value, values).map_err(|error| error.under("value"))?;
+        if self.above.zip(self.below).is_some_and(|(above, below)| above >= below) {
+            return Err(InputError::new(format!("no number is {self}")).under("above"));
+        }
+        // A reading that is null now may be of any type later.
+        let Some(found) = values.find(&self.value).filter(|found| !found.is_null()) else {
+            return Ok(());
+        };
+        let is_alike = |wanted| discriminant(found) == discriminant(wanted);
+        let is_bounded = self.above.or(self.below).is_some();
+        if self.equals.as_ref().is_none_or(is_alike) && (found.is_number() || !is_bounded) {
+            return Ok(());
+        }
+        let cause = format!("it reads like {found}, and so will never be {self}");
+        Err(InputError::new(cause).under("value"))
+    }
+}
+
+/// A position on deck 0 may be written without its deck.
+fn is_same_place(found: &Value, wanted: &Value) -> bool {
+    let numbers = |place: &Value| {
+        let mut numbers: Vec<f64> = read(place).ok()?;
+        numbers.extend((numbers.len() == 2).then_some(0.0));
+        Some(numbers)
+    };
+    numbers(found).is_some_and(|found| Some(found) == numbers(wanted))
+}
+
+/// Refuses a path that begins with none of the report's keys, as when `things.` is left out.
+pub(super) fn check_first_key(path: &str, values: &mut Values) -> Result<(), InputError> {
+    match values.get(path) {
+        Err(Missing { rest, error }) if rest == path => Err(error),
+        _ => Ok(()),
     }
 }
 

@@ -57,11 +57,17 @@ impl Rule {
     pub fn new(when: Value, command: AnyCommand, once: bool) -> Result<Self, InputError> {
         let when = Test::try_from(AnyCommand::from(when))?;
         let path = when.expectation.path();
-        if NOT_OF_THE_WORLD.contains(&path.split('.').next().unwrap_or_default()) {
+        let first_key = path.split('.').next().unwrap_or_default();
+        if NOT_OF_THE_WORLD.iter().any(|key| key.eq_ignore_ascii_case(first_key)) {
             let cause = format!("`{path}` is about the run, and a rule may only read the world");
             return Err(InputError::new(cause).under("value"));
         }
         Ok(Self { when, command, once, held: false })
+    }
+
+    /// The name that its command mentions.
+    pub fn name(&self) -> Option<&str> {
+        self.command.as_json()["name"].as_str()
     }
 
     pub fn test(&self) -> &Expectation {

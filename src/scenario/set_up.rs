@@ -15,7 +15,7 @@ use super::registry::{
     Preparations, SectionError, Sections, Spellings, TimelineChecks, for_each_entry, no_list,
 };
 use super::rules::{Rule, Rules};
-use super::values::Values;
+use super::values::{Missing, Values, splits};
 use crate::input::{read, read_beside};
 use crate::runtime::command::agenda::PlannedEnd;
 use crate::{Agenda, AnyCommand, CommandRefused, CommandRegistry, InputError, Random};
@@ -100,10 +100,12 @@ impl Script {
         (clock.steps_until_ticks(*tick) < steps).then_some(error)
     }
 
-    /// Refuses a path into the report that an expectation could not have either.
+    /// Refuses a path into the report that a rule could not have either.
     #[cfg(feature = "sweep")]
     pub(crate) fn check_path(&self, path: &str, world: &World) -> Result<(), InputError> {
-        super::expect::check_path(path, &mut Values::of(world).with_blank_hash(), &self.later)
+        let mut values = Values::of(world).with_blank_hash();
+        super::expect::check_first_key(path, &mut values)?;
+        super::expect::check_path(path, &mut values, &self.later)
     }
 
     /// Checks the events, and hands them to the agenda or the rules. Returns the names that they
@@ -136,10 +138,13 @@ impl Script {
             world.resource_mut::<Agenda>().at_tick(tick, command);
         }
         // A rule may act at any tick, so nothing is sure about the things that rules name.
-        let mut ruled = BTreeSet::new();
-        for name in rules.iter().filter_map(|rule| rule.command.as_json()["name"].as_str()) {
-            ruled.insert(name.to_owned());
-            names.insert(name.to_owned());
+        let (mut ruled, mut named_once) = (BTreeSet::new(), BTreeSet::new());
+        for name in rules.iter().filter_map(Rule::name) {
+            ruled.insert(name);
+            match names.insert(name.to_owned()) {
+                true => named_once.insert(name),
+                false => named_once.remove(name),
+            };
         }
         timeline.retain(|(.., command)| {
             command.as_json()["name"].as_str().is_none_or(|name| !ruled.contains(name))
@@ -149,8 +154,15 @@ impl Script {
 
         let mut values = Values::of(world).with_blank_hash();
         for (rule, &(_, index)) in rules.iter().zip(&self.rules) {
-            let checked = rule.test().validate(&mut values, &names);
+            let checked = rule.test().validate_as_rule(&mut values, &names);
             checked.map_err(|error| error.under("when").under(index))?;
+            if let Some(name) = rule.name().filter(|name| named_once.contains(name))
+                && let Err(Missing { rest, error }) = values.get(rule.test().path())
+                && splits(rest).any(|(key, _)| key == name)
+            {
+                let error = scenario.locate(&error.under("when").under(index).under("event"));
+                tracing::warn!("{error}; no other event names it, so this rule may never act");
+            }
             if let Some((_, error)) = foresee_refusal(&[(0, index, rule.command.clone())], world) {
                 tracing::warn!("{}; this rule may be refused", scenario.locate(&error));
             }
@@ -292,7 +304,8 @@ fn read_command(keys: Map<String, Value>, world: &World) -> Result<AnyCommand, I
     Ok(command.into())
 }
 
-fn drop_empty_fractions(value: &mut Value) {
+/// Makes each `1.0` a `1`.
+pub(crate) fn drop_empty_fractions(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_empty_fractions),
         Value::Object(table) => table.values_mut().for_each(drop_empty_fractions),

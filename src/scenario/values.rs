@@ -38,7 +38,7 @@ impl<'w> Values<'w> {
         self.read(path, true)
     }
 
-    /// Like [`get`](Self::get), for a caller that needs no cause, and so never takes the report.
+    /// Like [`get`](Self::get), for a caller that needs no cause, and so seldom takes the report.
     pub fn find(&mut self, path: &str) -> Option<&Value> {
         self.read(path, false).ok()
     }
@@ -54,8 +54,9 @@ impl<'w> Values<'w> {
                 return follow(self.whole.entry(key).or_insert(whole), rest);
             }
         }
-        // Only the whole report can tell what was meant.
-        if explain && !std::mem::replace(&mut self.has_report, true) {
+        // Only the whole report can tell what was meant, or has a plain key in another case.
+        let needs_report = explain || !path.contains('.') && path.contains(char::is_uppercase);
+        if needs_report && !std::mem::replace(&mut self.has_report, true) {
             self.whole.extend(report(self.world));
         }
         look_up(&self.whole, path)

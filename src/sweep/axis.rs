@@ -37,24 +37,21 @@ impl Axis {
             let keys = [keys, std::slice::from_ref(key)].concat();
             let is_nested = |inner: &Value| inner.is_array() || inner.is_object();
             let added = match value.as_object() {
-                Some(inner) if inner.values().any(is_nested) => Self::read_all(value, &keys, axes),
-                _ => Self::read(value, keys, axes).map(|axis| axes.push(axis)),
+                Some(inner) if inner.values().any(is_nested) || is_no_range(inner) => {
+                    Self::read_all(value, &keys, axes)
+                }
+                _ => Self::read(value, keys).map(|axis| axes.push(axis)),
             };
             added.map_err(|error| error.under(key))?;
         }
         Ok(())
     }
 
-    fn read(value: &Value, keys: Vec<String>, earlier: &[Self]) -> Result<Self, InputError> {
+    fn read(value: &Value, keys: Vec<String>) -> Result<Self, InputError> {
         let path = keys[1..].join(".");
-        let is_replaced =
-            |other: &&Self| format!("{}.", other.path).starts_with(&format!("{path}."));
         let values = match value {
-            _ if path == "seed" => Err("give the seeds in `seeds`".to_owned()),
+            _ if path.eq_ignore_ascii_case("seed") => Err("give the seeds in `seeds`".to_owned()),
             _ if path.contains('=') => Err("a path can have no `=`; give an index".to_owned()),
-            _ if let Some(other) = earlier.iter().find(is_replaced) => {
-                Err(format!("it would replace `{}`, which is varied before it", other.path))
-            }
             Value::Array(list) if list.is_empty() => Err("the list has no value".to_owned()),
             Value::Array(list) => Ok(Values::List(list.clone())),
             Value::Object(range) => Ok(read_range(range)?),
@@ -91,6 +88,11 @@ impl Axis {
     pub fn error(&self, index: u64, cause: &str) -> InputError {
         self.keys.iter().rfold(InputError::new(cause).under(index), InputError::under)
     }
+}
+
+/// Whether a table has keys, and none of a range's.
+fn is_no_range(table: &Map<String, Value>) -> bool {
+    !table.is_empty() && !RANGE_KEYS.iter().any(|key| table.contains_key(*key))
 }
 
 fn read_range(range: &Map<String, Value>) -> Result<Values, InputError> {

@@ -1,5 +1,6 @@
 //! What is refused before the first run: bad paths and values, and outputs that would do harm.
 
+use std::iter::once;
 use std::path::Path;
 
 use bevy_app::App;
@@ -12,8 +13,9 @@ use crate::scenario::FileError;
 use crate::{InputError, SimAppExt, catch_panic};
 
 /// Sets up a world for each value, with the other paths at their first values. If that fails, the
-/// value may still be right beside their last ones, and then only those runs fail.
+/// value may still be right beside others, and then only some of its runs fail.
 pub(super) fn values(plan: &Plan, new_app: &dyn Fn() -> App) -> Result<(), FileError> {
+    paths_differ(plan)?;
     let mut trial =
         Trial { plan, new_app, missing: vec![None; plan.report.len()], has_built: false };
     // Only the first world logs, since the others would say the same.
@@ -28,13 +30,30 @@ pub(super) fn values(plan: &Plan, new_app: &dyn Fn() -> App) -> Result<(), FileE
             let mut quietly = |run| with_default(NoSubscriber::new(), || trial.build(run));
             let built = if index == 0 { first.clone() } else { quietly(index * stride) };
             let beside_last = last - (axis.len() - 1 - index) * stride;
-            built.or_else(|error| quietly(beside_last).or(Err(error)))?;
+            let others = (0..plan.axes.len()).filter(|&other| other != place).flat_map(|other| {
+                let (axis, other_stride) = (&plan.axes[other], plan.stride(other));
+                let checked = (1..axis.len()).filter(|&step| axis.is_checked(step));
+                checked.map(move |step| index * stride + step * other_stride)
+            });
+            if built.is_err() && !once(beside_last).chain(others).any(|run| quietly(run).is_ok()) {
+                return built;
+            }
         }
     }
     match trial.missing.into_iter().enumerate().find_map(|(index, error)| Some((index, error?))) {
         Some((index, error)) => Err(plan.file.locate(&error.under(index).under("report"))),
         None => Ok(()),
     }
+}
+
+/// Refuses a path that leads to an earlier one's key, or to a table above that, however it is spelled.
+fn paths_differ(plan: &Plan) -> Result<(), FileError> {
+    // A path that leads nowhere is refused when its world is set up.
+    let found = plan.scenario(0).ok().and_then(|own| own.overlap_among_last(plan.axes.len()));
+    let Some((later, earlier)) = found else { return Ok(()) };
+    let cause =
+        format!("it would replace `{}`, which is varied before it", plan.axes[earlier].path);
+    Err(plan.file.locate(&plan.axes[later].error(0, &cause)))
 }
 
 struct Trial<'a> {

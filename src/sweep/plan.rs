@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::axis::Axis;
 use crate::InputError;
 use crate::input::read;
-use crate::scenario::{FileError, Scenario};
+use crate::scenario::{FileError, Scenario, drop_empty_fractions};
 
 pub(super) const MOST_RUNS: u64 = 10_000_000;
 const KEYS: [&str; 6] = ["scenario", "seeds", "ticks", "report", "vary", "time_limit_s"];
@@ -95,7 +95,9 @@ impl Plan {
         }
         if self.seeds() == 0 {
             Err(InputError::new("there must be at least one seed"))
-        } else if self.ticks.is_some() && self.axes.iter().any(|axis| axis.path == "ticks") {
+        } else if self.ticks.is_some()
+            && self.axes.iter().any(|axis| axis.path.eq_ignore_ascii_case("ticks"))
+        {
             Err(InputError::new("`ticks` is both given and varied").under("ticks"))
         } else {
             Ok(())
@@ -166,12 +168,12 @@ impl Plan {
     pub fn files(&self) -> Vec<PathBuf> {
         let mut files = vec![self.file.path().to_owned()];
         files.extend(self.file.get("scenario").map(|_| self.base.path().to_owned()));
-        files.extend(self.base.files_read().iter().map(|(name, _)| self.base.beside(name)));
+        files.extend(self.base.paths_read());
         files
     }
 
     /// Tells this sweep from another. It leaves out where the files lie, their comments and line
-    /// ends, and the time limit.
+    /// ends, how numbers are spelled, and the time limit.
     pub(super) fn fingerprint(&self) -> String {
         // A copy is asked, since a scenario keeps the events that it has unpacked.
         let base = self.base.clone();
@@ -179,9 +181,15 @@ impl Plan {
         let own = ["seeds", "ticks", "report", "vary"].map(|key| self.file.get(key));
         let mut all = json!([keys, own]);
         all.sort_all_objects();
+        drop_empty_fractions(&mut all);
         let mut text = all.to_string();
         for (_, file) in self.base.files_read() {
-            text.extend(file.lines().flat_map(|line| [line, "\n"]).chain(["\0"]));
+            text.extend(
+                file.trim_end_matches(['\r', '\n'])
+                    .lines()
+                    .flat_map(|line| [line, "\n"])
+                    .chain(["\0"]),
+            );
         }
         format!("{:016x}", xxh3_64(text.as_bytes()))
     }

@@ -177,8 +177,9 @@ pub(super) fn read_rows(
     while reader.read_byte_record(&mut record).map_err(|error| failed(error.into()))? {
         let row: Row =
             record.iter().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect();
-        let is_torn =
-            reader.position().byte() == bytes && (last_byte != *b"\n" || row.len() < header.len());
+        // An editor may have dropped the last line's end. No other status begins as `ok` does.
+        let is_ended = last_byte == *b"\n" || row.last().is_some_and(|status| status == OK);
+        let is_torn = reader.position().byte() == bytes && (!is_ended || row.len() < header.len());
         if row.iter().all(|cell| cell.trim().is_empty()) || has_header && is_torn {
             continue;
         } else if !has_header && row != header {

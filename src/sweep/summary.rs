@@ -27,6 +27,8 @@ pub struct Summary {
 #[derive(Clone, Debug)]
 struct Reading {
     path: String,
+    /// Whether no row has had a value for it.
+    is_blank: bool,
     count: u64,
     sum: f64,
     min: f64,
@@ -60,7 +62,14 @@ impl Summary {
 
     pub(super) fn new(plan: &Plan, share: Range<u64>) -> Self {
         let (min, max) = (f64::NAN, f64::NAN);
-        let reading = |path: &String| Reading { path: path.clone(), count: 0, sum: 0.0, min, max };
+        let reading = |path: &String| Reading {
+            path: path.clone(),
+            is_blank: true,
+            count: 0,
+            sum: 0.0,
+            min,
+            max,
+        };
         Self {
             runs: plan.runs(),
             rows: share.start..share.start,
@@ -77,6 +86,7 @@ impl Summary {
         self.rows = if self.rows.is_empty() { run } else { self.rows.start }..run + 1;
         let [cells @ .., _, status] = &row[..] else { return };
         for (reading, cell) in self.readings.iter_mut().rev().zip(cells.iter().rev()) {
+            reading.is_blank &= cell.is_empty();
             let number = cell.parse().or_else(|_| cell.parse::<bool>().map(f64::from));
             if let Some(number) = number.ok().filter(|number| number.is_finite()) {
                 (reading.count, reading.sum) = (reading.count + 1, reading.sum + number);
@@ -119,12 +129,13 @@ impl Summary {
     pub(crate) fn to_json(&self) -> serde_json::Value {
         use serde_json::{Value, json};
         let failed = self.failures.iter().map(|failures| (&*failures.kind, failures.count));
-        let readings = self.readings.iter().map(|Reading { path, count, sum, min, max }| {
-            (
-                &**path,
-                json!({ "count": count, "min": min, "mean": sum / *count as f64, "max": max }),
-            )
-        });
+        let readings =
+            self.readings.iter().map(|Reading { path, count, sum, min, max, .. }| {
+                (
+                    &**path,
+                    json!({ "count": count, "min": min, "mean": sum / *count as f64, "max": max }),
+                )
+            });
         json!({
             "runs": self.runs,
             "first_run": self.rows.start,
@@ -155,10 +166,13 @@ impl fmt::Display for Summary {
         for Failures { kind, count, first_run, first_reason } in &self.failures {
             write!(f, "\n  {kind} in {count}, first in run {first_run}: {first_reason}")?;
         }
+        for blank in self.readings.iter().filter(|reading| reading.is_blank && rows > 0) {
+            write!(f, "\n  no run has a value for `{}`", blank.path)?;
+        }
         let readings = self.readings.iter().filter(|reading| reading.count > 0);
         if let Some(width) = readings.clone().map(|reading| reading.path.chars().count()).max() {
             write!(f, "\n\n{:width$} {:>13} {:>13} {:>13}", "", "min", "mean", "max")?;
-            for Reading { path, count, sum, min, max } in readings {
+            for Reading { path, count, sum, min, max, .. } in readings {
                 let [min, mean, max] = [*min, sum / *count as f64, *max].map(six_digits);
                 write!(f, "\n{path:width$} {min:>13} {mean:>13} {max:>13}")?;
             }

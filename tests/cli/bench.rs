@@ -97,3 +97,12 @@ fn bad_input_is_refused_with_its_cause() {
         assert!(ended.status == Some(2) && ended.stderr.contains(words), "{ended:?}");
     }
 }
+
+#[test]
+fn a_refused_event_is_bad_input_as_it_is_for_run() {
+    let folder = Folder::new();
+    let event = "event = [{ tick = 0, do = 'remove', name = 'nobody' }]";
+    folder.write("s.toml", format!("ticks = 2\nstation.layout = '.'\n{event}"));
+    let ended = bench(&folder, &[]);
+    assert!(ended.status == Some(2) && ended.stderr.contains("s.toml:3"), "{ended:?}");
+}

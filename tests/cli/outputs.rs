@@ -115,3 +115,13 @@ fn no_output_replaces_a_file_that_it_names_in_another_way() {
     assert!(folder.read("s.toml") == before && !folder.path("new").exists());
     folder.report(&["s.toml", "--save", "new", "--csv", "sub/new"]);
 }
+
+#[test]
+fn no_output_replaces_the_map_that_the_scenario_reads() {
+    let (folder, map) = (Folder::new(), "###\n#.#\n###\n");
+    folder.write("s.toml", "station.map = 'deck.txt'").write("deck.txt", map);
+    for flag in ["--save", "--csv", "--png", "--trace"] {
+        folder.refuses(&["s.toml", flag, "deck.txt"], &["would be overwritten"]);
+    }
+    assert_eq!(folder.read("deck.txt"), map.as_bytes());
+}

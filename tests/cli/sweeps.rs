@@ -132,6 +132,9 @@ fn bad_input_is_refused_before_the_first_run() {
         ("[100, 900.5]", "[]", "the list has no value"),
         ("[100, 900.5]", "100", "expected a list"),
         ("thing.oven.watts", "seed", "give the seeds in `seeds`"),
+        ("thing.oven.watts", "Seed", "give the seeds in `seeds`"),
+        ("station.air.pressure_kpa", "thing.1.watts", "it would replace `thing.oven.watts`"),
+        ("\"thing.oven.watts\" = [100, 900.5]", "thing.oven.watts = 5", "expected a list"),
         ("thing.oven.watts", "ticks", "both given and varied"),
         ("thing.oven.watts", "station.air.pressure_kpa.x", "it would replace"),
         ("to = 100, count = 2", "to = -1, count = 1000", "sweep.toml:9"),
@@ -183,4 +186,31 @@ fn with_no_scenario_it_is_the_demo_with_its_own_seed() {
     let hash = &folder.report(&["--ticks", "1"])["hash"];
     let wanted = format!("run,seed,hash,status\n0,7,{},ok\n", hash.as_str().unwrap());
     assert_eq!(folder.read("sweep.csv"), wanted.as_bytes());
+}
+
+#[test]
+fn a_value_that_is_right_beside_any_other_is_taken_and_a_blank_column_is_named() {
+    let folder = Folder::with_sweep(
+        "scenario = 'base.toml'
+        report = ['things.late.presure_kpa']
+        vary = { 'thing.b.capacity_j' = [100, 1000, 200], 'thing.b.charge_j' = [500, 50] }",
+    );
+    folder.write(
+        "base.toml",
+        "station.map = 'maps/deck.txt'
+        thing = [{ kind = 'battery', name = 'b', at = [1, 1], capacity_j = 1 }]
+        event = [{ tick = 0, do = 'spawn', kind = 'sensor', name = 'late', at = [1, 1] }]",
+    );
+    let said = folder.try_sweep("a.csv", &[]).stdout;
+    assert!(said.starts_with("6 of 6 runs: 4 ok, 2 not"), "{said}");
+    assert!(said.contains("no run has a value for `things.late.presure_kpa`"), "{said}");
+}
+
+#[test]
+fn rows_outlast_an_editor_that_respells_the_inputs_or_drops_the_last_line_end() {
+    let folder = Folder::with_sweep(SWEEP);
+    let four = folder.sweep("a.csv", &["--runs", "..4"]);
+    folder.write("a.csv", four.trim_end()).write("base.toml", SCENARIO.replace("600", "600.0"));
+    folder.write("maps/deck.txt", "#####\n#...#\n#####\n\n");
+    assert_eq!(folder.sweep("a.csv", &["--runs", "..2"]), four);
 }

@@ -1,6 +1,11 @@
 //! No start and no crash loses a journal.
 
 use std::fs;
+use std::process::Command;
+
+use bevy_ecs::prelude::*;
+use bevy_simloop::{GameSimulation, Harness, Random, Recorder, SimAppExt};
+use serde_json::{Value, json};
 
 use crate::program::{Served, refusal, simloop};
 
@@ -88,4 +93,22 @@ fn a_journal_that_ends_in_zeros_plays_to_its_last_whole_record() {
         assert!(String::from_utf8(output.stderr).unwrap().contains("it is damaged"));
         assert_eq!(output.status.code(), Some(2));
     }
+}
+
+#[test]
+fn a_replay_that_fails_reports_the_steps_that_it_ran() {
+    let (mut game, folder) = (Harness::new(), tempfile::tempdir().unwrap());
+    // The program lacks this system, so the first hash, at frame 1,030, differs.
+    let gamble = |mut random: ResMut<Random>| _ = random.stream("dice").unit();
+    game.add_systems(GameSimulation, gamble).run_steps(0).unwrap();
+    Recorder::start(game.world_mut(), folder.path().join("j"), 10).unwrap();
+    game.run_steps(20).unwrap();
+    drop(game);
+    let output = Command::new(env!("CARGO_BIN_EXE_simloop"))
+        .current_dir(&folder)
+        .args(["run", "--replay", "j", "--json"])
+        .output()
+        .unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!((output.status.code(), &report["steps"]), (Some(1), &json!(6)), "{output:?}");
 }

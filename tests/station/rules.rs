@@ -94,6 +94,13 @@ fn a_bad_rule_is_refused_on_reading_with_its_line() {
         ("when = { value = 'gas.cells', belov = 1 }", "did you mean `below`"),
         ("when = { value = 'gas.cells', below = 1, tick = 3 }", "after every tick"),
         ("when = { value = 'threads', above = 1 }", "about the run"),
+        ("when = { value = 'THREADS', above = 1 }", "about the run"),
+        (
+            "when = { value = 'gas.cells', above = 9, below = 5 }",
+            "no number is above 9 and below 5",
+        ),
+        ("when = { value = 'things.s.kind', below = 3 }", "will never be below 3"),
+        ("when = { value = 'gas.cells', equals = '1' }", "reads like 1"),
         ("when = 'gas.cells < 3'", "expected a table"),
         ("when = { value = 'gas.cells', below = 1 }, tick = 3", "either `tick` or `when`"),
         ("when = { value = 'gas.cells', below = 1 }, once = 1", "once"),
@@ -108,5 +115,26 @@ fn a_bad_rule_is_refused_on_reading_with_its_line() {
         let scenario = Scenario::parse("rule.toml", row(".", &keys)).unwrap();
         let error = scenario.set_up(sim.world_mut()).unwrap_err().to_string();
         assert!(error.contains(cause) && error.contains("rule.toml:2"), "{keys}: {error}");
+    }
+}
+
+#[test]
+fn a_name_that_an_event_mentions_is_no_excuse_for_leaving_out_its_table() {
+    let keys = "thing = [{ kind = 'crew', name = 'c', at = [1, 1] }]
+        event = [{ when = { value = 'c.health', below = 2 }, do = 'remove', name = 'c' }]";
+    let mut sim = Harness::new();
+    add_station(&mut sim);
+    let error = Scenario::parse("rule.toml", row(".", keys)).unwrap().set_up(sim.world_mut());
+    assert!(error.unwrap_err().to_string().contains("unknown reading `c`"));
+}
+
+#[test]
+fn a_rule_acts_on_any_spelling_that_it_was_accepted_with() {
+    for when in ["value = 'TICK', above = 1", "value = 'things.c.at', equals = [2, 1.0]"] {
+        let keys = format!(
+            "thing = [{{ kind = 'crew', name = 'c', at = [2, 1] }}]
+            event = [{{ when = {{ {when} }}, do = 'set-tile', at = [1, 1], tile = '#' }}]"
+        );
+        Rig::new(&row("..", &keys)).shows("gas.cells", 2.0).ticks(3).shows("gas.cells", 1.0);
     }
 }

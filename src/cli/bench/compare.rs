@@ -60,7 +60,7 @@ impl Earlier {
         let compared: Vec<Value> = compared.collect();
         let is_found = |verdict: &&str| compared.iter().any(|row| row["verdict"] == *verdict);
         let verdict = [SLOWER, FASTER].into_iter().find(is_found).unwrap_or(UNCHANGED);
-        let differing = ["steps", "hash", "simd"].into_iter();
+        let differing = ["steps", "hash", "simd", "overlap"].into_iter();
         json!({
             "file": self.path.to_string_lossy(),
             "verdict": verdict,

@@ -1,6 +1,7 @@
 //! Runs of one world. Each builds it afresh and takes the same steps, so all do the same work.
 
 use std::cell::{Cell, OnceCell};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bevy_app::App;
@@ -11,7 +12,9 @@ use crate::cli::Program;
 use crate::cli::args::{Length, Source};
 use crate::cli::failure::Failure;
 use crate::scenario::{Scenario, profile_report, reading};
-use crate::{Faults, Pool, Profile, RunError, SimAppExt, SimClock, TickTime};
+use crate::{
+    CommandRefused, Faults, Pool, Profile, RunError, SimAppExt, SimClock, SimSettings, TickTime,
+};
 
 /// A repeat has as many runs as fill this time, since a very short one is mostly noise.
 const SHORTEST_REPEAT: Duration = Duration::from_millis(200);
@@ -65,6 +68,7 @@ impl<'a> Trial<'a> {
             "ticks": ticks,
             "hash": self.hash.get_or_init(|| reading(world, "hash")),
             "simd": pool.simd(),
+            "overlap": world.resource::<SimSettings>().overlap,
             "faults": reading(world, "faults"),
             "peak_memory_mib": memory,
         }))
@@ -119,6 +123,12 @@ impl<'a> Trial<'a> {
         let script = script.unwrap_or_default();
         let builder = self.scenario.as_ref().filter(|_| self.source.load.is_none());
         let steps = self.length.plan(app.world_mut(), &script, builder)?;
+        // A world that lacks one of its events is not the one that was meant to be timed.
+        let refused = Arc::new(OnceLock::new());
+        let first_refused = refused.clone();
+        app.add_observer(move |event: On<CommandRefused>| {
+            script.trace(&event).into_iter().for_each(|error| _ = first_refused.set(error));
+        });
         app.run_steps(0).map_err(Failure::check)?;
         if is_profiled {
             app.world_mut().resource_mut::<Profile>().start();
@@ -130,6 +140,9 @@ impl<'a> Trial<'a> {
         let ended = app.run_steps(steps);
         let (took, after) = (started.elapsed(), counts(app.world()));
         let (steps, ticks) = (after.0.saturating_sub(before.0), after.1 - before.1);
+        if let Some((error, scenario)) = refused.get().zip(builder) {
+            return Err(scenario.locate(error).into());
+        }
         match ended {
             Err(error) if !matches!(&error, RunError::Exit(exit) if exit.is_success()) => {
                 Err(Failure::check(error))

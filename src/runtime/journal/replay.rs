@@ -13,23 +13,23 @@ use crate::runtime::state::clock::SimClock;
 /// else. Commands that its systems send or apply are dropped, since the journal holds them.
 /// [`Recorder`](crate::Recorder) has an example.
 pub fn replay(app: &mut App, path: impl AsRef<Path>) -> Result<Replayed, ReplayError> {
-    replay_file(app, path.as_ref(), &|_| u64::MAX)
+    replay_file(app, path.as_ref(), &|_| u64::MAX).1
 }
 
 /// Plays as many steps as `length` says, given the clock at the journal's start, and then that
-/// frame's commands.
+/// frame's commands. It also returns how many steps ran, which an error would not tell.
 pub(crate) fn replay_file(
     app: &mut App,
     path: &Path,
     length: &dyn Fn(&SimClock) -> u64,
-) -> Result<Replayed, ReplayError> {
-    let mut journal = JournalReader::open(path)?;
-    let start = journal.next()?.ok_or(LoadError::CutOff)?;
-    if start.frame().is_some() {
-        return Err(no_start().into());
-    }
+) -> (u64, Result<Replayed, ReplayError>) {
     Player::start(app.world_mut());
-    let play = || {
+    let mut play = || {
+        let mut journal = JournalReader::open(path)?;
+        let start = journal.next()?.ok_or(LoadError::CutOff)?;
+        if start.frame().is_some() {
+            return Err(no_start().into());
+        }
         Player::push(app.world_mut(), start);
         let mut replayed = Player::play(app, 0)?;
         let steps = length(app.world().resource());
@@ -43,6 +43,7 @@ pub(crate) fn replay_file(
         Ok(replayed)
     };
     let played = play();
+    let steps = app.world().resource::<Player>().progress().steps;
     Player::stop(app.world_mut());
-    played
+    (steps, played)
 }

@@ -131,9 +131,8 @@ function drawAxes(across, up) {
 /** @param {Column} up @param {Column} across */
 function drawChart(up, across) {
   const holds = [...held].filter(([column]) => column !== across);
-  const shown = runs.filter(
-    (run) => up.of(run) !== "" && holds.every(([column, value]) => column.of(run) === value),
-  );
+  const chosen = runs.filter((run) => holds.every(([column, value]) => column.of(run) === value));
+  const shown = chosen.filter((run) => up.of(run) !== "");
   const caption = make("figcaption", {}, make("strong", {}, across.name));
   if (shown.length === 0) return make("figure", {}, "No run has a value here.", caption);
 
@@ -171,6 +170,10 @@ function drawChart(up, across) {
     return own;
   });
   if (shown.some((run) => !run.ok)) caption.append(make("span", { class: "bad" }, "× not ok"));
+  if (shown.length < chosen.length) {
+    const blank = `${chosen.length - shown.length} of ${chosen.length} runs have no value`;
+    caption.append(make("span", { class: "bad" }, `${blank}, and are not drawn`));
+  }
   for (const [column, value] of holds)
     caption.append(make("span", {}, `at ${column.name} = ${value}`));
   letChoose(svg, dots);
