@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bevy_app::App;
+use bevy_ecs::world::World;
 use clap::Args;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -115,7 +116,7 @@ fn link(mut address: SocketAddr, token: &str) -> String {
 
 impl Serve {
     pub(super) fn execute(self, program: &Program, pool: Pool) -> Result<(), Failure> {
-        self.check_journal()?;
+        self.check_journal(&[])?;
         if self.replay.is_some() && self.history_mib == 0 {
             return Err(Failure::input(
                 "`--replay` needs a history, which `--history-mib 0` turns off",
@@ -139,6 +140,9 @@ impl Serve {
         app.add_plugins(server.unopened());
         app.world_mut().resource_mut::<SimSettings>().speed = self.speed;
         self.lockstep.add_plugin(&mut app, &self.saves)?;
+        if !self.resume {
+            self.tell_of_earlier_saves(app.world());
+        }
         if let Some(host) = self.lockstep.host_to_join() {
             self.add_history(&mut app);
             lockstep::join(&mut app, host)?;
@@ -194,8 +198,8 @@ impl Serve {
 
     /// Builds the world from an earlier save if `--resume` finds one, and otherwise from the source.
     fn populate(&self, program: &Program, app: &mut App) -> Result<(), Failure> {
-        let earlier = EarlierSaves::find(app.world());
         if self.resume {
+            let earlier = EarlierSaves::find(app.world());
             let earlier = earlier.map_err(|error| FileError::new(&self.saves, error))?;
             EarlierSaves::expect_restarts(app.world_mut());
             if earlier.newest().is_some() {
@@ -207,7 +211,15 @@ impl Serve {
                 };
             }
             tracing::info!("{} has no save to resume, so a new world starts", self.saves.display());
-        } else if let Some(newest) = earlier.ok().and_then(|earlier| earlier.newest()) {
+        }
+        let built = program.populate(app, &self.source)?;
+        let maps = built.map(|(scenario, _)| scenario.paths_read()).unwrap_or_default();
+        Ok(self.check_journal(&maps)?)
+    }
+
+    /// From now on `--resume` would find this run's autosaves first.
+    fn tell_of_earlier_saves(&self, world: &World) {
+        if let Some(newest) = EarlierSaves::find(world).ok().and_then(|earlier| earlier.newest()) {
             tracing::warn!(
                 "{} has saves of an earlier world, which are kept. To go on from the newest save at \
                  each start, pass --resume; to go back to that world, pass --load {}",
@@ -215,7 +227,6 @@ impl Serve {
                 newest.display(),
             );
         }
-        program.populate(app, &self.source).map(drop)
     }
 
     fn settings(&self) -> ServerSettings {
@@ -235,10 +246,12 @@ impl Serve {
     }
 
     /// Refuses a journal that would overwrite the file that the world comes from.
-    fn check_journal(&self) -> Result<(), FileError> {
+    fn check_journal(&self, maps: &[PathBuf]) -> Result<(), FileError> {
         let Some(journal) = &self.record else { return Ok(()) };
-        let mut inputs =
-            [&self.source.scenario, &self.source.load, &self.replay].into_iter().flatten();
+        let mut inputs = [&self.source.scenario, &self.source.load, &self.replay]
+            .into_iter()
+            .flatten()
+            .chain(maps);
         if inputs.any(|input| is_same_file(input, journal)) {
             return Err(FileError::new(
                 journal,

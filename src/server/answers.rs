@@ -52,6 +52,10 @@ pub(super) fn defer(
     let until = match name {
         // The host answers once the steps have run, and they have run here before its answer.
         Step::NAME | Pause::NAME | Resume::NAME if side == Some(Side::Follower) => Until::Due,
+        // The seek takes the place of the steps that were asked for.
+        Step::NAME if let Err(error) = History::check_at_rest(world) => {
+            return drop(sender.send(Err(error.into())));
+        }
         Step::NAME => {
             let counted = world.resource::<Responder>().shared.steps.load(Relaxed);
             Until::Stepped(counted.saturating_add(world.resource::<Stepper>().owed()))
@@ -135,6 +139,7 @@ pub(super) fn send_due(world: &mut World) {
     let mut pending = poll_all(world);
     pending.retain(|answer| answer.is_due() || !answer.sender.is_closed());
     if pending.iter().any(PendingAnswer::is_due) {
+        History::follow_load(world);
         outdate_report(world);
         pending.extract_if(.., |answer| answer.is_due()).for_each(PendingAnswer::send);
         publish_if_due(world);

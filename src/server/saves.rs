@@ -25,10 +25,11 @@ pub(crate) use resume::EarlierSaves;
 pub(super) use writer::{SaveLog, Written};
 
 use super::settings::ServerSettings;
+use crate::lockstep::LockstepStatus;
 use crate::runtime::save::disk::sweep;
 use crate::{
-    Activity, Capture, CommandResult, CommandSender, Faults, History, Holds, InputError, LifeCycle,
-    LoadError, Reply, SimClock, SimCommand, Snapshot, Stepper, WallClock, WorldState,
+    Activity, Capture, CommandResult, CommandSender, Faults, History, Hold, Holds, InputError,
+    LifeCycle, LoadError, Reply, SimClock, SimCommand, Snapshot, Stepper, WallClock, WorldState,
 };
 use series::{Series, SharedSeries};
 use writer::{State, Target, Writer};
@@ -44,6 +45,8 @@ pub(super) struct Saves {
     expects_restarts: bool,
     every: Option<Duration>,
     last_autosave: Option<Instant>,
+    /// Whether this is a follower that had run the last steps of a lost host, at the last look.
+    was_alone: bool,
     /// Receives the result of writing the last `save` command's file.
     completion: Option<Receiver<Written>>,
 }
@@ -71,6 +74,7 @@ impl Saves {
             expects_restarts: false,
             every: settings.autosave_every,
             last_autosave: None,
+            was_alone: false,
             completion: None,
         }
     }
@@ -135,6 +139,7 @@ impl SimCommand for Save {
                 "a fault has halted the world; `release` it before saving",
             ));
         }
+        History::check_at_rest(world)?;
         let file = world.resource::<Saves>().folder.path(&self.name);
         let completion = begin(world, Target::Named(self.name)).map_err(InputError::new)?;
         world.resource_mut::<Saves>().completion = Some(completion);
@@ -239,9 +244,13 @@ pub(super) fn autosave(world: &mut World) {
 
 pub(super) fn autosave_if_due(world: &mut World) {
     let now = world.resource::<WallClock>().now();
+    let is_alone = world.resource::<Holds>().paused_by().contains(&Hold::HostLost)
+        && world.get_resource::<LockstepStatus>().is_some_and(|status| status.behind_steps == 0);
     let saves = world.resource_mut::<Saves>().into_inner();
     let waited = now - *saves.last_autosave.get_or_insert(now);
-    if saves.every.is_some_and(|every| waited >= every) {
+    // A follower may have the only copy of a lost host's world, and drops it when it joins the next.
+    let has_lost_host = !std::mem::replace(&mut saves.was_alone, is_alone) && is_alone;
+    if has_lost_host || saves.every.is_some_and(|every| waited >= every) {
         autosave(world);
     }
 }

@@ -1,8 +1,13 @@
 //! Going back over HTTP, in a running world and in a journal.
 
+use std::time::Duration;
+
+use bevy_simloop::commands::Seek;
+use bevy_simloop::{Harness, HistoryPlugin, SimAppExt, SimSettings, SimWorldExt};
 use serde_json::{Value, json};
 
 use crate::client::{Http, Response, eventually};
+use crate::farm;
 use crate::program::{Served, refusal};
 
 const RECORD: [&str; 5] = ["--paused", "--record", "run.journal", "--hash-every", "50"];
@@ -151,6 +156,7 @@ fn a_journal_opens_as_history_with_or_without_a_reset() {
         let saved = autosaves(&server).len();
 
         server.restart_without_scenario(&["--replay", "run.journal"]);
+        server.logged("has saves of an earlier world");
         let (http, status) = (server.http, server.http.status());
         assert!(
             status["hash"] == seen[0].1 && status["paused_by"] == json!(["operator"]),
@@ -180,4 +186,35 @@ fn a_file_that_is_no_journal_is_refused() {
         .unwrap();
     let said = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.code() == Some(2) && said.contains("not a simloop journal"), "{said}");
+}
+
+#[test]
+fn the_status_after_a_load_has_its_span() {
+    let server = Served::empty(&["--paused"]);
+    let http = server.http;
+    http.save("a");
+    for span in 1..10 {
+        http.step(100);
+        http.command(json!({ "do": "load", "name": "a" })).json();
+        let history = &http.status()["history"];
+        assert!(history["span"] == span && history["newest_frame"] == 1024, "{history}");
+    }
+}
+
+#[test]
+fn a_save_or_a_step_during_a_seek_is_refused() {
+    for command in [json!({ "do": "save", "name": "a" }), json!({ "do": "step", "count": 1 })] {
+        let (mut sim, folder) = (Harness::new(), tempfile::tempdir().unwrap());
+        let http = farm::add_to(&mut sim, folder.path(), |_| {});
+        sim.add_plugins(HistoryPlugin::default().keyframe_every(u64::MAX)).run_steps(5000).unwrap();
+        // With no time for a second step in a frame, the seek lasts for as many frames as steps.
+        sim.world_mut().resource_mut::<SimSettings>().frame_budget = Duration::ZERO;
+        sim.world_mut().apply_command(Seek::new(4999)).unwrap();
+        let asking = std::thread::spawn(move || http.command(command));
+        while !asking.is_finished() {
+            sim.update();
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        asking.join().unwrap().refused(400, "a seek is under way");
+    }
 }

@@ -90,12 +90,27 @@ fn a_follower_outlives_its_host_and_joins_the_next_one() {
     assert_eq!(lost["lockstep"]["connected"], false);
     follower.logged("the host has ended");
     follower.http.command(json!({ "do": "pause" })).refused(400, "no connection to the host");
+    follower.logged("autosave-000001.simsave");
     follower.http.save("rescued");
 
     let (save, address) = (follower.path("saves/rescued.simsave"), host.http.0.to_string());
     let next = Served::at(&address, &["--followers=1", "--load", save.to_str().unwrap()]);
     follower.http.status_when(|status| status["lockstep"]["connected"] == true);
     assert_agreed(&next, &[&follower]);
+}
+
+#[test]
+fn a_followers_steps_may_cross_a_load_in_the_hosts_past() {
+    let host = Served::empty(&["--followers=1", "--paused"]);
+    let follower = Served::follower(host.http.0, &[]);
+    host.http.save("a");
+    host.http.step(100);
+    host.http.command(json!({ "do": "load", "name": "a" })).json();
+    host.http.step(500);
+    host.http.command(json!({ "do": "seek", "frame": 1100, "span": 0 })).json();
+    assert_agreed(&host, &[&follower]);
+    follower.http.step(300);
+    assert_eq!(assert_agreed(&host, &[&follower])["frame"], 1300);
 }
 
 #[cfg(unix)]

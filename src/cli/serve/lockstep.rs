@@ -109,7 +109,8 @@ pub(super) fn join(app: &mut App, host: &HostUrl) -> Result<(), Failure> {
                 }
             }
             (None, Some(error)) if status.was_refused || in_touch.elapsed() >= PATIENCE => {
-                let hint = if error.contains("its token") { ": pass --join-token" } else { "" };
+                let hint =
+                    if error.contains("its token") { ": pass the right --join-token" } else { "" };
                 return Err(Failure::input(format!("cannot join {host}: {error}{hint}")));
             }
             (None, _) => {}

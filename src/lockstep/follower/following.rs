@@ -24,6 +24,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(4);
 /// A connection that has lasted this long starts the waits anew.
 const SETTLED: Duration = Duration::from_secs(10);
+/// How long a follower that ends waits for its goodbye to arrive.
+const LEAVING: Duration = Duration::from_millis(250);
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,6 +103,12 @@ pub(super) fn visit(world: &mut World, visit: Visit) -> Option<u64> {
 pub(super) fn leave(world: &mut World) {
     if let Some(mut link) = world.resource_mut::<Follower>().link.take() {
         link.say_goodbye(&"the follower has ended".into());
+        // Another thread may do the sending, and the process is about to end. A host that has heard
+        // closes the connection.
+        let (began, now) = (Instant::now(), world.resource::<WallClock>().now());
+        while began.elapsed() < LEAVING && link.receive(now).is_ok() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }
 

@@ -69,11 +69,11 @@ pub(super) struct Inquiry {
     pub(super) arriving: Arriving,
 }
 
-/// The answer to a `step`, which waits until the stream has reached `position`.
+/// The answer to a `step`, which waits until the host has run `steps` in all.
 pub(super) struct OwedAnswer {
     pub(super) ticket: u64,
     pub(super) reply: Reply,
-    pub(super) position: u64,
+    pub(super) steps: u64,
 }
 
 pub(super) struct Connection {

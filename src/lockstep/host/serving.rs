@@ -202,20 +202,18 @@ impl Host {
             let result = inbox::carry_out(world, &self.connections[index].peer, &json);
             match (result, world.resource::<Stepper>().owed()) {
                 (Ok(reply), owed) if owed > owed_before => {
-                    let position = Stream::of(world).position.saturating_add(owed);
-                    self.connections[index].owed.push(OwedAnswer { ticket, reply, position });
+                    let steps = world.resource::<Stepper>().done.saturating_add(owed);
+                    self.connections[index].owed.push(OwedAnswer { ticket, reply, steps });
                 }
                 (result, _) => self.answer(world, index, ticket, result, now),
             }
         }
-        let position = world.resource::<Stream>().position;
+        let done = world.resource::<Stepper>().done;
         let is_blocked = world.resource::<Holds>().paused_by().iter().any(Hold::stops_exact_steps);
         let is_over = is_blocked || world.resource::<Stepper>().owed() == 0;
         let owed = &mut self.connections[index].owed;
-        for due in
-            owed.extract_if(.., |owed| is_over || owed.position <= position).collect::<Vec<_>>()
-        {
-            let result = match due.position.saturating_sub(position) {
+        for due in owed.extract_if(.., |owed| is_over || owed.steps <= done).collect::<Vec<_>>() {
+            let result = match due.steps.saturating_sub(done) {
                 0 => Ok(due.reply),
                 left => {
                     world.resource_mut::<Stepper>().cancel();

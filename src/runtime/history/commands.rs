@@ -86,6 +86,24 @@ fn check_history(world: &mut World) -> Result<(), InputError> {
     Ok(())
 }
 
+impl History {
+    /// Refuses a world that is on its way to another frame.
+    pub(crate) fn check_at_rest(world: &World) -> Result<(), InputError> {
+        match world.get_resource::<Self>().and_then(|history| history.seek) {
+            Some(_) => Err(InputError::new("a seek is under way; wait for it to end")),
+            None => Ok(()),
+        }
+    }
+
+    /// Begins the span of a load now, and not only before the next step.
+    #[cfg(feature = "server")]
+    pub(crate) fn follow_load(world: &mut World) {
+        if world.contains_resource::<Self>() {
+            travel::follow_load(world);
+        }
+    }
+}
+
 impl SimCommand for Seek {
     const NAME: &'static str = "seek";
     const HELP: &'static str = "frame, span: pauses, and goes to that frame of the history";
@@ -119,10 +137,8 @@ impl SimCommand for Branch {
 
     fn apply(self, world: &mut World) -> CommandResult {
         check_history(world)?;
+        History::check_at_rest(world)?;
         let history = world.resource::<History>();
-        if history.seek.is_some() {
-            return Err(InputError::new("a seek is under way; wait for it to end"));
-        }
         let (frame, timeline) = (history.frame, &history.timeline);
         let newest = timeline.offset(timeline.spans.len() - 1, history.newest_frame());
         let dropped = newest - timeline.offset(history.span_index(), frame);

@@ -8,6 +8,8 @@ pub struct Stepper {
     owed: u64,
     allowed: Option<u64>,
     pub(super) index_in_batch: u64,
+    /// How many steps the app has run. Unlike the frame index, no load or seek turns it back.
+    pub(crate) done: u64,
     /// Whether a frame ends after the step that asks the app to exit. Otherwise it goes on for its
     /// budget, and wall time decides the last state.
     pub(crate) stops_at_exit: bool,
@@ -61,6 +63,7 @@ impl Stepper {
         self.owed = self.owed.saturating_sub(1);
         self.allowed = self.allowed.map(|steps| steps.saturating_sub(1));
         self.index_in_batch += 1;
+        self.done += 1;
         *self
     }
 }
