@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bevy_ecs::prelude::Resource;
 use pulp::Arch;
 
+use super::command::origin::{Caller, on_behalf_of};
 use super::health::spans::{self, Work};
 use super::unwind::catch::{Relay, Relayed};
 use helper_threads::HelperThreads;
@@ -161,6 +162,8 @@ impl Pool {
 
 /// Runs a pass, with a span on each thread that takes part if a trace is being taken.
 fn run_pass(helpers: &HelperThreads, help: &(dyn Fn(usize) + Sync), own: &mut dyn FnMut()) {
+    let caller = Caller::this_thread();
+    let help = &|thread| on_behalf_of(caller, || help(thread));
     if !spans::are_on() {
         return helpers.run(help, own);
     }

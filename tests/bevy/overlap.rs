@@ -1,7 +1,7 @@
 //! Systems side by side, which must give what they give one at a time.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 
 use bevy_app::App;
@@ -9,7 +9,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::ScheduleConfigs;
 use bevy_ecs::system::ScheduleSystem;
 use bevy_simloop::prelude::*;
-use bevy_simloop::{Activity, Harness};
+use bevy_simloop::{Activity, CommandApplied, CommandOrigin, Harness};
 use serde::{Deserialize, Serialize};
 
 use crate::checks::*;
@@ -168,4 +168,45 @@ fn a_system_beside_others_shows_as_running() {
     let mut sim = sim(|app| _ = overlap(app).add_systems(GameSimulation, looks));
     sim.run_steps(5).unwrap();
     assert_eq!((sim.get::<Tally>().count, sim.get::<Activity>().running_system()), (5, None));
+}
+
+#[derive(Serialize, Deserialize)]
+struct Note {
+    number: u64,
+}
+
+impl SimCommand for Note {
+    const NAME: &'static str = "note";
+
+    fn apply(self, world: &mut World) -> CommandResult {
+        world.resource_mut::<Tally>().add(self.number);
+        Ok(Reply::default())
+    }
+}
+
+#[test]
+fn systems_that_send_commands_keep_their_order() {
+    let send = |number| move |sender: Res<CommandSender>| sender.send(Note { number }).unwrap();
+    works(|app| _ = overlap(app).add_command::<Note>().add_systems(Tick, (send(1), send(2))));
+}
+
+#[test]
+fn what_a_helping_thread_sends_is_the_simulations_own() {
+    #[derive(Resource, Default)]
+    struct Origins(Vec<CommandOrigin>);
+    let send = |pool: Res<Pool>, sender: Res<CommandSender>| {
+        let (sender, both_here) = (sender.clone(), Barrier::new(2));
+        pool.for_each(0..2, |number| {
+            both_here.wait();
+            sender.send(Note { number }).unwrap();
+        });
+    };
+    let mut sim = sim(|app| {
+        let note =
+            |applied: On<CommandApplied>, mut all: ResMut<Origins>| all.0.push(applied.origin);
+        overlap(app).init_resource::<Origins>().add_observer(note).add_command::<Note>();
+        app.add_systems(GameSimulation, send.run_if(run_once));
+    });
+    sim.run_steps(3).unwrap();
+    assert_eq!(sim.get::<Origins>().0, [CommandOrigin::Simulation; 2]);
 }

@@ -51,6 +51,24 @@ pub(crate) fn is_simulating() -> bool {
     IS_SIMULATING.get()
 }
 
+/// Whether a thread that hands out work is the simulation's own at that moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller(bool);
+
+impl Caller {
+    pub(crate) fn this_thread() -> Self {
+        Self(is_simulating() || IS_MANAGER.get())
+    }
+}
+
+/// Runs `work` on a thread that helps `caller`, so that a command has the same origin whichever of
+/// them sends it.
+pub(crate) fn on_behalf_of(caller: Caller, work: impl FnOnce()) {
+    let before = IS_SIMULATING.replace(caller.0);
+    work();
+    IS_SIMULATING.set(before);
+}
+
 /// What the senders of one world know of it.
 #[derive(Default)]
 pub(super) struct Circumstances {

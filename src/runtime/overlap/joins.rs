@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
+use bevy_ecs::component::ComponentId;
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::graph::{DiGraph, Direction};
 use bevy_ecs::schedule::{
@@ -15,6 +16,7 @@ use indexmap::IndexSet;
 
 use super::stand_ins::{BeforeConditions, StandIn};
 use super::waiting::{Member, Waiting};
+use crate::runtime::command::queue::CommandSender;
 use crate::runtime::health::wrap::wrap_in_place;
 use crate::runtime::pool::Pool;
 
@@ -120,11 +122,14 @@ impl FindJoins {
 /// A system that uses the pool stays on the stepping thread: beside another, its own passes would
 /// find the pool taken, and run on one thread.
 fn may_wait(system: &SystemWithAccess, world: &mut World) -> bool {
-    let SystemAccess::Shared(access) = system.access() else {
-        return system.is_send() && system.access().is_none();
-    };
-    let (access, pool) = (access.combined_access(), world.register_component::<Pool>());
-    system.is_send() && !access.has_read(pool)
+    system.is_send() && !reads(system, world.register_component::<Pool>())
+}
+
+fn reads(system: &SystemWithAccess, resource: ComponentId) -> bool {
+    match system.access() {
+        SystemAccess::Shared(access) => access.combined_access().has_read(resource),
+        access => !access.is_none(),
+    }
 }
 
 impl ScheduleBuildPass for FindJoins {
@@ -160,9 +165,17 @@ impl ScheduleBuildPass for FindJoins {
         let mut of_systems = self.predecessors(order, edges);
         let needs = |&node: &NodeId| self.needed_by(graph, node, &of_systems);
         let of_conditions = self.conditioned.iter().map(needs).collect();
+        // The sender is only read, but the order of what it sends is part of the result.
+        let sender = world.register_component::<CommandSender>();
+        let sends = |key| graph.systems.get(key).is_some_and(|system| reads(system, sender));
+        let senders = self.systems.iter().enumerate().filter(|&(_, &key)| sends(key));
+        let senders: FixedBitSet = senders.map(|(number, _)| number).collect();
         for (&key, joined) in self.systems.iter().zip(&mut of_systems) {
             if let Some(system) = graph.systems.get(key) {
                 self.add_conflicts(graph, system.access(), joined);
+            }
+            if sends(key) {
+                joined.union_with(&senders);
             }
         }
         self.waiting.set_joins(of_systems, of_conditions);
