@@ -245,3 +245,27 @@ fn a_load_that_is_taken_back_counts_no_quarantined_thing_again() {
     assert!(save.restore(rig.world_mut()).is_err() && before[0]["count"] == 1);
     assert_eq!(rig.read("faults"), before);
 }
+
+#[test]
+fn a_device_that_is_picked_up_has_no_power_with_or_without_a_load() {
+    let mut rig = Rig::new(&row("..", POWERED));
+    let lamp = rig.ticks(2).says("lamp.powered", true).entity("lamp");
+    rig.world_mut().deregister_thing(lamp);
+    rig.world_mut().entity_mut(lamp).remove::<Place>();
+    let mut reloaded = rig.reloaded(&|_| {});
+    assert_eq!(rig.ticks(2).hash(), reloaded.ticks(2).hash());
+    assert!(!rig.world().get::<Intake>(lamp).unwrap().is_powered());
+}
+
+#[test]
+fn a_thing_from_the_last_tick_is_still_a_newcomer_after_a_load() {
+    let add = |app: &mut App| {
+        let spawn = |world: &mut World| _ = world.spawn_thing([1, 1], Sensor::default()).unwrap();
+        app.add_systems(Tick, spawn.in_set(Phase::Finish));
+    };
+    let mut rig = Rig::with(&row(".", ""), &add);
+    let mut reloaded = rig.ticks(3).reloaded(&add);
+    for world in [rig.world_mut(), reloaded.world_mut()] {
+        assert_eq!(world.query_filtered::<(), Ticking>().iter(world).count(), 2);
+    }
+}

@@ -7,6 +7,7 @@ use bevy_ecs::world::DeferredWorld;
 use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
 
+use super::device::Intake;
 use super::finder::Occupants;
 use super::keys::{Facet, Patch};
 use super::watchers::touch;
@@ -87,6 +88,11 @@ fn arrive(mut world: DeferredWorld, context: HookContext) {
 }
 
 fn leave(mut world: DeferredWorld, context: HookContext) {
+    // After a load, power would never reach a thing that has no place, to take its last share away.
+    world
+        .get_mut::<Intake>(context.entity)
+        .into_iter()
+        .for_each(|mut got| *got = Intake::default());
     Occupants::note(&mut world, context.entity);
     touch(world, context);
 }

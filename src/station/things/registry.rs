@@ -33,7 +33,7 @@ use crate::{InputError, Preview, SaveAppExt, SavedPart, SimId, SimIds, Tick, Tic
 pub struct Registered;
 
 /// Marks a thing that was registered during the last tick, until the next begins.
-#[derive(Component, Clone, Copy, Debug)]
+#[derive(Component, Serialize, Deserialize, Clone, Copy, Debug)]
 #[component(on_add = touch, on_remove = touch)]
 #[non_exhaustive]
 pub struct Newcomer;
@@ -288,7 +288,7 @@ pub(super) fn plugin(app: &mut App) {
         .save_part::<Things>("station.max_things")
         .save_component::<Registered>("station.registered")
         .save_component::<Destroying>("station.destroying")
-        .transient::<Newcomer>()
+        .save_component::<Newcomer>("station.newcomer")
         .register_type::<Things>()
         .register_type::<Registered>()
         .register_type::<Destroying>()
