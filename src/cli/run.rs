@@ -19,13 +19,13 @@ use super::failure::{Failure, print};
 use super::watch::Watch;
 use super::{Program, summary};
 use crate::runtime::journal::replay::replay_file;
-use crate::runtime::save::disk::{check_output, is_same_file};
+use crate::runtime::save::disk::{check_output, is_locked, is_same_file};
 use crate::scenario::{
     Checks, FileError, Scenario, Script, profile_report, reading, report, write_png,
 };
 use crate::{
     Faults, Pacer, Pool, Profile, ReplayError, RunError, SignalPlugin, SimAppExt, SimClock,
-    SimSettings, Snapshot, Stepper, Trace,
+    SimSettings, Snapshot, Stepper, TickTime, Trace,
 };
 
 /// The keys that the report of `run` has beside the readings.
@@ -137,6 +137,8 @@ impl Run {
                 check_output(path).or_else(refuse)?;
                 if taken.iter().any(|other| is_same_file(path, other)) {
                     return refuse("this run has another use for it, and it would be overwritten");
+                } else if is_locked(path) {
+                    return refuse("another program is writing it");
                 }
             }
             taken.extend([output, replaced].into_iter().flatten());
@@ -161,12 +163,18 @@ impl Run {
             Checks::check(app.world_mut());
         }
         let trace = self.start_timing(app);
-        let started = Instant::now();
+        let (ticks_before, started) = (app.world().resource::<TickTime>().begun(), Instant::now());
         let result = loaded.and_then(|()| match self.speed {
             Some(_) => Pacer::default().run_steps(app, steps),
             None => app.run_steps(steps),
         });
         let took = started.elapsed();
+        let ticks = app.world().resource::<TickTime>().begun().saturating_sub(ticks_before);
+        if result.is_ok() && clock.steps_until_ticks(ticks + 1) <= steps {
+            tracing::warn!(
+                "only {ticks} ticks ran: the tick was held up by `tick`, `mode` or `reset`"
+            );
+        }
         let steps =
             app.world().resource::<SimClock>().frame_index().saturating_sub(clock.frame_index());
         let halted = app.world().resource::<Faults>().is_halted();

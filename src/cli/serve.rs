@@ -210,6 +210,11 @@ impl Serve {
                     false => Err(FileError::new(&self.saves, none_loads).into()),
                 };
             }
+            // The saves may be on a volume that is not mounted yet, and a new world would hide them.
+            if self.saves.ancestors().any(|folder| folder.is_symlink() && !folder.exists()) {
+                let cause = "a link on its way leads nowhere, so its saves cannot be looked for";
+                return Err(FileError::new(&self.saves, cause).into());
+            }
             tracing::info!("{} has no save to resume, so a new world starts", self.saves.display());
         }
         let built = program.populate(app, &self.source)?;

@@ -199,7 +199,8 @@ pub fn optional_amount<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64
 pub fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
     match amount(input)? {
         value if value >= 1.0 / LARGEST_AMOUNT => Ok(value),
-        _ => Err(D::Error::custom("must be above 0")),
+        0.0 => Err(D::Error::custom("must be above 0")),
+        _ => Err(D::Error::custom("must be at least 1e-30")),
     }
 }
 

@@ -138,3 +138,13 @@ fn sigint_and_sigterm_end_a_run_with_its_report_and_its_save() {
         assert_eq!(folder.report(&["--load", "end", "--steps", "0"])["hash"], report["hash"]);
     }
 }
+
+#[test]
+fn a_run_whose_tick_is_stopped_says_that_it_is_short() {
+    for (value, is_short) in [("stop", true), ("resume", false)] {
+        let event = format!("event = [{{ tick = 2, do = 'tick', value = '{value}' }}]");
+        let ended = Folder::with_room(&format!("ticks = 5\n{event}")).simloop(&["run", "s.toml"]);
+        assert_eq!(ended.stderr.contains("only 2 ticks ran"), is_short, "{ended:?}");
+        assert_eq!(ended.stderr.contains("ticks ran"), is_short, "{ended:?}");
+    }
+}

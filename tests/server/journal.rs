@@ -58,6 +58,11 @@ fn a_second_server_is_kept_out_of_the_journal() {
     server.http.step(15);
     let said = server.refusal_beside(&["--saves", "other", "--record", "run.journal"]);
     assert!(said.contains("run.journal: another program is writing its journal"), "{said}");
+    let run = Command::new(env!("CARGO_BIN_EXE_simloop"))
+        .current_dir(server.path(""))
+        .args(["run", "world.toml", "--save", "run.journal"])
+        .output();
+    assert_eq!(run.unwrap().status.code(), Some(2));
     server.quit();
     assert_eq!(server.run(&["--replay", "run.journal"])["steps"], 15);
 }

@@ -214,3 +214,12 @@ fn a_kill_loses_no_more_than_the_time_since_the_last_autosave() {
         );
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_folder_behind_a_broken_link_starts_no_new_world() {
+    let server = Served::empty(&[]);
+    std::os::unix::fs::symlink("unmounted/saves", server.path("mount")).unwrap();
+    let said = server.refusal_beside(&["--resume", "--saves", "mount"]);
+    assert!(said.contains("a link on its way leads nowhere"), "{said}");
+}

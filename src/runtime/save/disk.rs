@@ -50,6 +50,14 @@ pub(crate) fn check_output(path: &Path) -> Result<(), &'static str> {
     }
 }
 
+/// Whether another program is writing the file at `path`, as a server does its journal.
+#[cfg(any(feature = "cli", feature = "server"))]
+pub(crate) fn is_locked(path: &Path) -> bool {
+    let is_held = |file: File| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock));
+    // Opening a pipe would wait for its other end.
+    path.is_file() && File::open(path).is_ok_and(is_held)
+}
+
 /// Gives `file` the permissions of the one that it stands in for, and its owner if that is allowed.
 pub(crate) fn copy_access(from: &fs::Metadata, file: &File) -> io::Result<()> {
     #[cfg(unix)]
@@ -103,8 +111,7 @@ pub(crate) fn sweep(folder: &Path) -> usize {
     let is_left_over = |entry: &fs::DirEntry| {
         entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX)
             && entry.file_type().is_ok_and(|kind| kind.is_file())
-            && File::open(entry.path())
-                .is_ok_and(|file| !matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)))
+            && !is_locked(&entry.path())
     };
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter(is_left_over).filter(|entry| fs::remove_file(entry.path()).is_ok()).count()

@@ -82,7 +82,7 @@ impl BitOrAssign for Quantities {
 #[non_exhaustive]
 pub enum AirError {
     /// A number is negative, too large or not a number.
-    #[error("{what} should be from 0 to 1e30, not {value}")]
+    #[error("{what} should be from 0 to 1e30, not {value:?}")]
     #[non_exhaustive]
     OutOfRange {
         /// Which number.

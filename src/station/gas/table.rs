@@ -117,7 +117,7 @@ pub enum GasTableError {
     #[error(transparent)]
     UnknownGas(InputError),
     /// A number is out of range, or is not a number.
-    #[error("`{key}` of `{gas}` should be from 1e-6 to 1e12, not {value}")]
+    #[error("`{key}` of `{gas}` should be from 1e-6 to 1e12, not {value:?}")]
     #[non_exhaustive]
     BadNumber {
         /// The gas, or the reaction's fuel.
