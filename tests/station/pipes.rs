@@ -93,6 +93,19 @@ fn a_tank_keeps_its_gas_when_it_loses_its_pipe_moves_or_is_resized() {
 }
 
 #[test]
+fn a_tank_that_one_command_moves_and_changes_takes_only_its_old_share_from_its_network() {
+    for (key, value, moles_in_tank) in [
+        ("volume_l", json!(1900), moles(500.0, 950.0)),
+        ("air", json!({ "pressure_kpa": 2000 }), moles(2000.0, 950.0)),
+    ] {
+        line(".....", 500.0)
+            .send(json!({ "do": "set", "name": "t", "at": [1, 0], key: value }))
+            .shows("t.total_moles", moles_in_tank)
+            .shows("left.pressure_kpa", 500.0);
+    }
+}
+
+#[test]
 fn a_network_of_many_tanks_has_their_volume_after_any_edits_and_after_a_load() {
     let litres = |x: i32| 0.1 * f64::from(x * x * x);
     let tanks = (1..=120).map(|x| {

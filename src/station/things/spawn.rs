@@ -228,11 +228,12 @@ impl SimCommand for SetThing {
         let moved = place(&self.0, place_key, world)?;
 
         let mut thing = world.entity_mut(thing.id());
-        insert_copies(&mut thing, &[&*read.own]);
-        read.facets.iter().for_each(|patch| patch(&mut thing));
-        if let Some(to) = moved {
-            thing.insert(Place(to));
+        // Hooks see the new keys and the new place together, or a tank would be filled where it was.
+        match moved {
+            Some(to) => insert_copies(&mut thing, &[&*read.own, &Place(to)]),
+            None => insert_copies(&mut thing, &[&*read.own]),
         }
+        read.facets.iter().for_each(|patch| patch(&mut thing));
         Ok(Reply::default())
     }
 }
