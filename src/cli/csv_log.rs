@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Seek};
+use std::path::Path;
 
 use bevy_ecs::prelude::*;
 use indexmap::IndexSet;
@@ -22,7 +23,9 @@ pub(super) struct CsvLog {
 }
 
 impl CsvLog {
-    pub(super) fn new(out: File) -> io::Result<Self> {
+    /// Opens the file, which keeps what it holds until there are rows to put in its place.
+    pub(super) fn new(path: &Path) -> io::Result<Self> {
+        let out = File::options().write(true).create(true).truncate(false).open(path)?;
         let rows = csv::WriterBuilder::new()
             .flexible(true)
             .from_writer(BufWriter::new(tempfile::tempfile()?));
@@ -64,6 +67,9 @@ impl CsvLog {
             .has_headers(false)
             .flexible(true)
             .from_reader(BufReader::new(rows));
+        if self.out.metadata()?.is_file() {
+            self.out.set_len(0)?;
+        }
         let mut out = csv::Writer::from_writer(self.out);
         out.write_record(&self.columns)?;
         for row in rows.records() {

@@ -93,9 +93,8 @@ impl Run {
         let script: Script = script.unwrap_or_default();
         let builder = scenario.as_ref().filter(|_| self.source.load.is_none());
         let steps = self.length.plan(app.world_mut(), &script, builder)?;
-        let csv = self.csv.as_ref().map(|path| {
-            File::create(path).and_then(CsvLog::new).map_err(|error| FileError::new(path, error))
-        });
+        let csv = (self.csv.as_ref())
+            .map(|path| CsvLog::new(path).map_err(|error| FileError::new(path, error)));
         Watch::attach(&mut app, script, csv.transpose()?, steps);
 
         let outcome = match &self.replay {

@@ -97,6 +97,18 @@ fn no_output_replaces_an_input_or_another_output() {
     assert!(!folder.path("new").exists());
 }
 
+#[test]
+fn an_earlier_csv_file_outlives_a_run_that_is_refused_and_is_replaced_whole_by_the_next() {
+    let folder = Folder::with_room(THINGS);
+    folder.report(&["s.toml", "--ticks", "1", "--csv", "short"]);
+    folder.report(&["s.toml", "--ticks", "9", "--csv", "log"]);
+    let long = folder.read("log");
+    folder.refuses(&["--replay", "s.toml", "--csv", "log"], &["s.toml"]);
+    assert_eq!(folder.read("log"), long);
+    folder.report(&["s.toml", "--ticks", "1", "--csv", "log"]);
+    assert_eq!(folder.read("log"), folder.read("short"));
+}
+
 #[cfg(unix)]
 #[test]
 fn no_output_replaces_a_file_that_it_names_in_another_way() {
