@@ -306,10 +306,11 @@ impl Jobs {
     /// Gives up, and returns false, after about `longest_wait`, so that a frame ends even if a job
     /// never does.
     pub(crate) fn catch_up(&mut self, longest_wait: Duration) -> bool {
-        let end = Instant::now() + longest_wait;
+        let (end, mut has_tried) = (Instant::now() + longest_wait, false);
         while self.poll() == Some(0) {
             let left = end.saturating_duration_since(Instant::now());
-            if left.is_zero() {
+            // With no time at all the job is still begun, since no other thread may be there for it.
+            if std::mem::replace(&mut has_tried, true) && left.is_zero() {
                 return false;
             }
             let _span = spans::open(Work::WaitForJobs);

@@ -1,11 +1,12 @@
 //! When results land, in which order, and who works them out.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bevy_ecs::prelude::*;
-use bevy_simloop::Mode;
 use bevy_simloop::commands::SetMode;
 use bevy_simloop::prelude::*;
+use bevy_simloop::{Mode, Stepper};
 use crossbeam_channel::bounded;
 
 use super::{Applied, FRAME, PATIENCE, Rig, Sum, await_depth};
@@ -93,6 +94,18 @@ fn with_one_thread_the_spare_thread_runs_the_jobs_flat_out_and_paced() {
     for number in [1, 2] {
         assert_eq!(rig.next_started(), (Sum::Quick(number), "simloop-job-spare".to_owned()));
     }
+}
+
+#[test]
+fn with_one_thread_and_no_frame_budget_a_late_job_still_runs() {
+    let mut rig = Rig::new(1);
+    rig.sim.get_mut::<SimSettings>().frame_budget = Duration::ZERO;
+    rig.request(Sum::Quick(1), 5);
+    rig.sim.get_mut::<Stepper>().request(5);
+    rig.sim.frames(2, FRAME);
+    assert_eq!(rig.next_started().0, Sum::Quick(1));
+    rig.sim.run_steps(1).unwrap();
+    assert_eq!(rig.applied(), [(5, Some(1))]);
 }
 
 #[test]
