@@ -145,6 +145,7 @@ impl Plugin for ServerPlugin {
             .add_observer(after_restore)
             .add_observer(after_branch)
             .add_observer(after_stop)
+            .add_observer(responder::before_followers_answer)
             .add_observer(|_: On<Shutdown>, mut commands: Commands| commands.queue(close));
         if self.opens_itself {
             app.add_systems(First, open_or_exit.run_if(resource_exists::<Unopened>));
@@ -153,9 +154,16 @@ impl Plugin for ServerPlugin {
 }
 
 /// The autosaves of a world that has been replaced are kept. A look at the past replaces none.
-fn after_restore(_: On<Restored>, mut saves: ResMut<Saves>, history: Option<Res<History>>) {
+fn after_restore(
+    _: On<Restored>,
+    mut saves: ResMut<Saves>,
+    (history, open): (Option<Res<History>>, Option<Res<Responder>>),
+) {
     if !history.is_some_and(|history| history.is_restoring()) {
         saves.begin_series();
+        if open.is_some() {
+            saves.outdate_newest();
+        }
     }
 }
 

@@ -21,6 +21,8 @@ use super::desync::DEFAULT_FOLDER;
 use super::status::{LockstepStatus, Side};
 use crate::runtime::command::apply::CommandGate;
 use crate::runtime::stepping::listeners::StepListeners;
+#[cfg(feature = "server")]
+pub(crate) use serving::FollowerAnswered;
 pub(crate) use serving::dismiss_all;
 
 /// What the host does about a follower that cannot keep up.

@@ -18,6 +18,7 @@ use super::shared::{BACKOFF_FACTOR, REPORTING, Shared, WorldRead};
 use super::status::Report;
 use super::trends;
 use crate::lockstep::LockstepStatus;
+use crate::lockstep::host::FollowerAnswered;
 use crate::{Activity, Hold, Holds, SimSettings};
 
 /// A report that costs less than this follows every command unasked, so that the status shows the
@@ -67,6 +68,13 @@ pub(super) fn outdate_report(world: &World) {
     let frame_stats = FrameStats::since(&shared.frame_stats.borrow(), world);
     shared.frame_stats.send_replace(frame_stats);
     shared.last_report().outdate();
+}
+
+/// Whoever has a follower's answer may ask for the host's status next, which must show the command.
+pub(super) fn before_followers_answer(_: On<FollowerAnswered>, world: &World) {
+    if world.contains_resource::<Responder>() {
+        outdate_report(world);
+    }
 }
 
 /// Takes a new report if a client waits for one, or if the last was cheap and is outdated.

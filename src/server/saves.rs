@@ -29,7 +29,8 @@ use crate::lockstep::LockstepStatus;
 use crate::runtime::save::disk::sweep;
 use crate::{
     Activity, Capture, CommandResult, CommandSender, Faults, History, Hold, Holds, InputError,
-    LifeCycle, LoadError, Reply, SimClock, SimCommand, Snapshot, Stepper, WallClock, WorldState,
+    LifeCycle, LoadError, Reply, SaveError, SimClock, SimCommand, Snapshot, Stepper, WallClock,
+    WorldState,
 };
 use series::{Series, SharedSeries};
 use writer::{State, Target, Writer};
@@ -45,6 +46,8 @@ pub(super) struct Saves {
     expects_restarts: bool,
     every: Option<Duration>,
     last_autosave: Option<Instant>,
+    /// Whether a restart would still go on from a world that a load or a reset has replaced.
+    is_newest_outdated: bool,
     /// Whether this is a follower that had run the last steps of a lost host, at the last look.
     was_alone: bool,
     /// Receives the result of writing the last `save` command's file.
@@ -74,6 +77,7 @@ impl Saves {
             expects_restarts: false,
             every: settings.autosave_every,
             last_autosave: None,
+            is_newest_outdated: false,
             was_alone: false,
             completion: None,
         }
@@ -82,6 +86,12 @@ impl Saves {
     /// Leaves the autosaves so far alone from now on, since their world has been replaced.
     pub(super) fn begin_series(&mut self) {
         self.series = Series::new(self.expects_restarts).share();
+    }
+
+    /// Has a world that a load or a reset has brought autosaved as soon as it can be, if a restart would
+    /// otherwise go back to the world before.
+    pub(super) fn outdate_newest(&mut self) {
+        self.is_newest_outdated = self.expects_restarts && self.every.is_some();
     }
 
     /// Deletes what earlier runs left when they were killed while saving.
@@ -140,6 +150,9 @@ impl SimCommand for Save {
             ));
         }
         History::check_at_rest(world)?;
+        if world.resource::<SimClock>().loading_steps_left() > 0 {
+            return Err(InputError::new(SaveError::Loading));
+        }
         let file = world.resource::<Saves>().folder.path(&self.name);
         let completion = begin(world, Target::Named(self.name)).map_err(InputError::new)?;
         world.resource_mut::<Saves>().completion = Some(completion);
@@ -221,18 +234,23 @@ fn begin_autosave(
         let target = Target::Autosave { series: series.clone(), only_if_changed: true };
         return Some(writer.submit(target, || Ok(State::Kept(present))));
     }
-    let unfit = if world.resource::<Faults>().is_halted() {
-        "a fault has halted the world"
+    if let Some(cause) = why_unfit(world) {
+        tracing::warn!("no autosave, since {cause}");
+        return None;
+    }
+    let series = world.resource::<Saves>().series.clone();
+    Some(begin(world, Target::Autosave { series, only_if_changed }))
+}
+
+fn why_unfit(world: &World) -> Option<&'static str> {
+    if world.resource::<Faults>().is_halted() {
+        Some("a fault has halted the world")
     } else if world.resource::<LifeCycle>().state() != WorldState::Running {
-        "there is no running world"
-    } else if world.resource::<SimClock>().loading_steps_left() > 0 {
-        "the world is still loading"
+        Some("there is no running world")
     } else {
-        let series = world.resource::<Saves>().series.clone();
-        return Some(begin(world, Target::Autosave { series, only_if_changed }));
-    };
-    tracing::warn!("no autosave, since {unfit}");
-    None
+        let is_loading = world.resource::<SimClock>().loading_steps_left() > 0;
+        is_loading.then_some("the world is still loading")
+    }
 }
 
 pub(super) fn autosave(world: &mut World) {
@@ -246,11 +264,13 @@ pub(super) fn autosave_if_due(world: &mut World) {
     let now = world.resource::<WallClock>().now();
     let is_alone = world.resource::<Holds>().paused_by().contains(&Hold::HostLost)
         && world.get_resource::<LockstepStatus>().is_some_and(|status| status.behind_steps == 0);
+    let is_new_world = world.resource::<Saves>().is_newest_outdated && why_unfit(world).is_none();
     let saves = world.resource_mut::<Saves>().into_inner();
+    saves.is_newest_outdated &= !is_new_world;
     let waited = now - *saves.last_autosave.get_or_insert(now);
     // A follower may have the only copy of a lost host's world, and drops it when it joins the next.
     let has_lost_host = !std::mem::replace(&mut saves.was_alone, is_alone) && is_alone;
-    if has_lost_host || saves.every.is_some_and(|every| waited >= every) {
+    if has_lost_host || is_new_world || saves.every.is_some_and(|every| waited >= every) {
         autosave(world);
     }
 }
@@ -260,7 +280,9 @@ pub(super) fn autosave_if_due(world: &mut World) {
 pub(super) fn save_at_exit(world: &mut World) -> bool {
     let _task = world.resource::<Activity>().begin("the last save");
     world.resource::<Saves>().writer.finish_all();
-    let saved = begin_autosave(world, false)
+    // Restarts of a paused world must not replace every autosave by the same one.
+    let only_if_changed = world.resource::<Saves>().expects_restarts;
+    let saved = begin_autosave(world, only_if_changed)
         .is_none_or(|begun| begun.is_ok_and(|completion| completion.recv() == Ok(Ok(()))));
     world.resource_mut::<Saves>().claim = None;
     saved

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
 
 use bevy_app::{App, Update};
 use bevy_ecs::prelude::*;
-use bevy_simloop::commands::{Pause, Quit, Reset, SetPreference, SetSpeed};
+use bevy_simloop::commands::{Pause, Quit, Reset, Seek, SetPreference, SetSpeed, Step};
 use bevy_simloop::lockstep::HostPlugin;
 use bevy_simloop::prelude::*;
 use bevy_simloop::serde_json::json;
@@ -183,9 +184,26 @@ fn a_load_a_reset_and_a_seek_on_the_host_carry_to_all() {
 }
 
 #[test]
+fn the_steps_of_a_seek_do_not_count_as_those_that_a_follower_asked_for() {
+    let history = || HistoryPlugin::default().keyframe_every(u64::MAX);
+    let mut table = Table::new(HostPlugin::new(1), |app| _ = app.add_plugins(history()));
+    table.join("Ada", |_| {});
+    table.assert_agreed();
+    // With no budget a frame has eight steps, so the steps and the seek each last for several.
+    table.host.get_mut::<SimSettings>().frame_budget = Duration::ZERO;
+    let (answer, present) = (send(&table.followers[0], Step::new(40)), frame(&table.host));
+    table.until(|table| frame(&table.host) > present);
+    table.host.world_mut().apply_command(Seek::new(45)).unwrap();
+    table.until(|table| frame(&table.followers[0]) == 45);
+    table.assert_agreed();
+    let refusal = answer.try_recv().unwrap().unwrap_err();
+    assert_eq!(refusal.cause(), "32 of the steps did not run on the host");
+}
+
+#[test]
 fn a_follower_refuses_a_seek_and_keeps_its_own_affairs_local() {
     let mut table = table_with(|app| _ = app.add_plugins(HistoryPlugin::default()));
-    let refusal = table.ask(0, bevy_simloop::commands::Seek::new(55)).unwrap_err();
+    let refusal = table.ask(0, Seek::new(55)).unwrap_err();
     assert_eq!(refusal.cause(), "this world follows a host; send `seek` there");
     table.ask(0, SetPreference::new(Preference::FrameRate)).unwrap();
     assert_eq!(table.host.get::<SimSettings>().preference, Preference::Balanced);

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use bevy_simloop::commands::Seek;
-use bevy_simloop::{Harness, HistoryPlugin, SimAppExt, SimSettings, SimWorldExt};
+use bevy_simloop::commands::{Pause, Reset, Seek};
+use bevy_simloop::server::commands::Save;
+use bevy_simloop::{
+    Harness, History, HistoryPlugin, SimAppExt, SimClock, SimSettings, SimWorldExt,
+};
 use serde_json::{Value, json};
 
 use crate::client::{Http, Response, eventually};
@@ -217,4 +220,25 @@ fn a_save_or_a_step_during_a_seek_is_refused() {
         }
         asking.join().unwrap().refused(400, "a seek is under way");
     }
+}
+
+#[test]
+fn the_loading_steps_of_a_reset_can_be_neither_saved_nor_gone_to() {
+    let (mut sim, folder) = (Harness::new(), tempfile::tempdir().unwrap());
+    let http = farm::add_to(&mut sim, folder.path(), |_| {});
+    sim.insert_resource(SimClock::default()).add_plugins(HistoryPlugin::default());
+    sim.run_steps(10).unwrap();
+    sim.world_mut().apply_command(Reset).unwrap();
+    sim.update();
+    assert!(sim.get::<SimClock>().loading_steps_left() > 0);
+    assert_eq!(sim.get::<History>().oldest_frame(), 1024);
+    let refusal = sim.world_mut().apply_command(Save::new("a")).unwrap_err();
+    assert_eq!(refusal.cause(), "the world is still loading");
+
+    sim.world_mut().apply_command(Pause).unwrap();
+    let asking = std::thread::spawn(move || http.status_when(|status| status["frame"] == 1024));
+    while !asking.is_finished() {
+        sim.update();
+    }
+    assert_eq!(asking.join().unwrap()["saves"]["failed"], 0);
 }

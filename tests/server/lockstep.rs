@@ -113,6 +113,16 @@ fn a_followers_steps_may_cross_a_load_in_the_hosts_past() {
     assert_eq!(assert_agreed(&host, &[&follower])["frame"], 1300);
 }
 
+#[test]
+fn the_hosts_status_shows_what_a_follower_has_been_answered_for() {
+    let host = Served::empty(&["--followers=1", "--paused"]);
+    let follower = Served::follower(host.http.0, &[]);
+    for round in 1..=20 {
+        follower.http.step(29);
+        assert_eq!(host.http.status()["frame"], 1024 + 29 * round);
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn the_status_names_a_follower_that_holds_the_host_back() {

@@ -165,6 +165,34 @@ fn a_resumed_world_rotates_its_own_autosaves_and_no_others() {
 }
 
 #[test]
+fn restarts_of_a_world_that_stands_still_keep_its_older_autosaves() {
+    let arguments = [&ROTATE[..], &["--resume"]].concat();
+    let mut server = Served::empty(&arguments);
+    change(&server, 3);
+    let before = contents(&server);
+    for _ in 0..3 {
+        server.quit();
+        server.restart(&arguments);
+    }
+    assert_eq!(contents(&server), before);
+}
+
+#[test]
+fn a_kill_after_a_load_or_a_reset_does_not_bring_back_the_world_before() {
+    for command in [json!({ "do": "load", "name": "mark" }), json!({ "do": "reset" })] {
+        let mut server = Served::empty(&RESUME);
+        server.http.save("mark");
+        server.http.step(40);
+        server.quit();
+        server.restart(&RESUME);
+        server.http.command(command).json();
+        eventually(|| (autosaves(&server) == [1, 2]).then_some(()));
+        server.restart(&RESUME);
+        assert_eq!(server.http.status()["frame"], 1024);
+    }
+}
+
+#[test]
 fn an_autosave_that_someone_has_replaced_is_not_rotated() {
     let server = Served::empty(&ROTATE);
     change(&server, 1);

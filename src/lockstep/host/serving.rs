@@ -32,6 +32,10 @@ const SEND_EVERY_FLAT_OUT: Duration = Duration::from_millis(100);
 /// Below this share of its speed the host stands still, and does not creep.
 const LEAST_SHARE: f64 = 0.02;
 
+/// Raised just before a follower is told what has become of its command.
+#[derive(Event, Clone, Copy)]
+pub(crate) struct FollowerAnswered;
+
 #[derive(Resource)]
 pub(super) struct Host {
     settings: HostPlugin,
@@ -210,7 +214,9 @@ impl Host {
         }
         let done = world.resource::<Stepper>().done;
         let is_blocked = world.resource::<Holds>().paused_by().iter().any(Hold::stops_exact_steps);
-        let is_over = is_blocked || world.resource::<Stepper>().owed() == 0;
+        // The steps of a seek take the place of those that were asked for, and must not count as them.
+        let is_seeking = History::check_at_rest(world).is_err();
+        let is_over = is_blocked || is_seeking || world.resource::<Stepper>().owed() == 0;
         let owed = &mut self.connections[index].owed;
         for due in owed.extract_if(.., |owed| is_over || owed.steps <= done).collect::<Vec<_>>() {
             let result = match due.steps.saturating_sub(done) {
@@ -236,6 +242,7 @@ impl Host {
         self.send_world(world, now);
         self.tell_time(world);
         self.hand_out(world, now);
+        raise(world, FollowerAnswered);
         self.connections[index].link.push(&Message::Answer { ticket, result });
     }
 

@@ -157,7 +157,10 @@ impl History {
 
     /// The lowest frame index that can be gone to.
     pub fn oldest_frame(&self) -> u64 {
-        self.spans().map(|span| span.from).min().unwrap_or(self.frame)
+        // A span has no keyframe while a reset's loading steps run, and none of those can be gone to.
+        let spans = self.timeline.spans.iter();
+        let reachable = spans.filter(|span| !span.keyframes.is_empty() || self.work.is_some());
+        reachable.map(|span| span.from).min().unwrap_or(self.frame)
     }
 
     /// The frame index of the present.
